@@ -1,0 +1,20 @@
+// Command guest runs inside the test node. "guest serve" answers the tests,
+// and "guest proxy LISTEN RUNTIME" is a runtime that ignores exec timeouts.
+package main
+
+import (
+	"errors"
+	"log"
+	"os"
+)
+
+func main() {
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == "serve":
+		log.Fatal(serve())
+	case len(args) == 3 && args[0] == "proxy":
+		log.Fatal(proxy(args[1], args[2]))
+	default:
+		log.Fatal(errors.New("usage: guest serve | guest proxy LISTEN RUNTIME"))
+	}
+}

@@ -1,0 +1,65 @@
+package node
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+//go:embed rootfs.sh
+var rootfsScript string
+
+// Prepare fills dir with all that Boot needs. It is the only step that uses
+// the network. source is the project's checkout.
+func Prepare(config Config, source, dir string) error {
+	if err := config.Validate(); err != nil {
+		return err
+	}
+	release, err := buildRelease(config.Suite)
+	if err != nil {
+		return err
+	}
+	if err := os.Symlink(release, filepath.Join(dir, "release")); err != nil {
+		return err
+	}
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(dir, "bin")+"/",
+		"./cmd/...", "./e2e/guest", "./e2e/workload")
+	build.Dir, build.Env = source, append(os.Environ(), "CGO_ENABLED=0")
+	if err := execute(build); err != nil {
+		return err
+	}
+	if err := writePayload(config, dir); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "config.json"), encoded, 0o644)
+}
+
+// buildRelease returns the cached disk of a Debian release, built if missing.
+func buildRelease(suite string) (string, error) {
+	cache, err := CacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, fmt.Sprintf("%s-%.4x", suite, sha256.Sum256([]byte(rootfsScript))))
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	log.Printf("building the Debian %s disk in %s, once", suite, dir)
+	return dir, execute(exec.Command("bash", "-c", rootfsScript, "rootfs.sh", suite, dir))
+}
+
+func execute(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd.Args[0], err, output)
+	}
+	return nil
+}
