@@ -19,7 +19,7 @@ import (
 	"github.com/podlinger/podlinger/e2e/wire"
 )
 
-const bootTimeout = 10 * time.Minute
+const bootTimeout = 5 * time.Minute
 
 // Isolate returns a command that runs args as PID 1 of new PID and network
 // namespaces. No traffic can leave them, and all in them ends with it.

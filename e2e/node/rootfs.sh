@@ -23,7 +23,8 @@ count=10
 for module in virtio_pci virtio_blk virtio_console virtio_net crc32c_generic ext4; do
   chroot "$root" modprobe -S "$kernel" --show-depends "$module" 2>/dev/null || true
 done | awk '$1 == "insmod" && !seen[$2]++ {print $2}' | while read -r file; do
-  xz -dcf "$root$file" >"$initrd/modules/$((count++)).ko"
+  xz -dcf "$root$file" >"$initrd/modules/$count.ko"
+  count=$((count + 1))
 done
 
 # The second disk is a tar archive of what differs from boot to boot.
