@@ -1,0 +1,125 @@
+// Package cri reads a container runtime through the Kubernetes Container
+// Runtime Interface. It can list and ask for status, and can change nothing.
+//
+// A runtime's verbose status holds each container's environment. Only the few
+// fields that this package names are decoded; the rest is dropped unread.
+package cri
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+var (
+	// ErrNotFound means that the runtime does not know the object.
+	ErrNotFound = errors.New("not known to the runtime")
+	// ErrNotCRI means that something answers on the socket, but not as CRI v1.
+	ErrNotCRI = errors.New("the socket does not serve CRI v1")
+
+	errTooLarge = errors.New("the reply is too large")
+)
+
+// maxReply is kubelet's limit. gRPC's own 4 MiB is too little for a crowded node.
+const maxReply = 16 << 20
+
+// runtimeReader and imageReader are all of CRI that this package can reach.
+type runtimeReader interface {
+	Version(context.Context, *runtimeapi.VersionRequest, ...grpc.CallOption) (*runtimeapi.VersionResponse, error)
+	ListPodSandbox(context.Context, *runtimeapi.ListPodSandboxRequest, ...grpc.CallOption) (*runtimeapi.ListPodSandboxResponse, error)
+	ListContainers(context.Context, *runtimeapi.ListContainersRequest, ...grpc.CallOption) (*runtimeapi.ListContainersResponse, error)
+	PodSandboxStatus(context.Context, *runtimeapi.PodSandboxStatusRequest, ...grpc.CallOption) (*runtimeapi.PodSandboxStatusResponse, error)
+	ContainerStatus(context.Context, *runtimeapi.ContainerStatusRequest, ...grpc.CallOption) (*runtimeapi.ContainerStatusResponse, error)
+}
+
+type imageReader interface {
+	ImageStatus(context.Context, *runtimeapi.ImageStatusRequest, ...grpc.CallOption) (*runtimeapi.ImageStatusResponse, error)
+}
+
+// Client reads one runtime. It is safe for concurrent use.
+//
+// Its errors never hold the runtime's own words, which can quote a container's
+// command. They match context.DeadlineExceeded, ErrNotFound, ErrNotCRI, or the
+// system's error for a socket that could not be reached.
+type Client struct {
+	conn    *grpc.ClientConn
+	runtime runtimeReader
+	images  imageReader
+	dialErr atomic.Pointer[error]
+}
+
+// Dial returns a client for the Unix socket at path. It connects on first use.
+func Dial(path string) (*Client, error) {
+	c := &Client{}
+	conn, err := grpc.NewClient("passthrough:///localhost",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+			c.dialErr.Store(&err) // gRPC keeps only its text
+			return conn, err
+		}))
+	if err != nil {
+		return nil, err
+	}
+	c.conn, c.runtime, c.images = conn, runtimeapi.NewRuntimeServiceClient(conn), runtimeapi.NewImageServiceClient(conn)
+	return c, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Version names a runtime.
+type Version struct {
+	Name    string // containerd, cri-o or docker
+	Version string
+}
+
+// Version asks the runtime what it is.
+func (c *Client) Version(ctx context.Context) (Version, error) {
+	reply, err := c.runtime.Version(ctx, &runtimeapi.VersionRequest{})
+	return Version{Name: reply.GetRuntimeName(), Version: reply.GetRuntimeVersion()}, c.explain("Version", err)
+}
+
+func (c *Client) explain(call string, err error) error {
+	code := status.Code(err)
+	switch dialErr := c.dialErr.Load(); {
+	case err == nil:
+		return nil
+	case code == codes.DeadlineExceeded:
+		err = context.DeadlineExceeded
+	case code == codes.NotFound:
+		err = ErrNotFound
+	case code == codes.Unimplemented:
+		err = ErrNotCRI
+	case code == codes.ResourceExhausted:
+		err = errTooLarge
+	case code == codes.Unavailable && dialErr != nil && *dialErr != nil:
+		err = *dialErr
+	default:
+		err = fmt.Errorf("the runtime answered with code %s", code)
+	}
+	return fmt.Errorf("%s: %w", call, err)
+}
+
+// Sockets returns the usual places of a node's CRI socket. Those of
+// distributions come first, as Docker's containerd may run beside them.
+func Sockets() []string {
+	return []string{
+		"/run/k3s/containerd/containerd.sock", // and RKE2
+		"/run/k3s/cri-dockerd/cri-dockerd.sock",
+		"/run/k0s/containerd.sock",
+		"/var/snap/microk8s/common/run/containerd.sock",
+		"/run/crio/crio.sock",
+		"/run/cri-dockerd.sock",
+		"/run/containerd/containerd.sock",
+	}
+}

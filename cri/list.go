@@ -1,0 +1,135 @@
+package cri
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// Sandbox is a pod's sandbox as the runtime lists it.
+type Sandbox struct {
+	ID        string
+	Namespace string
+	Pod       string
+	PodUID    string // for a static pod, the hash of its manifest
+	Static    bool
+	Ready     bool
+	CreatedAt time.Time
+}
+
+// State is how far a container has come.
+type State string
+
+// The states of a container.
+const (
+	Created State = "created"
+	Running State = "running"
+	Exited  State = "exited"
+	Unknown State = "unknown"
+)
+
+// Container is a container as the runtime lists it.
+type Container struct {
+	ID        string
+	SandboxID string
+	Name      string
+	Image     string // a reference for ImageStopSignal
+	State     State
+	CreatedAt time.Time
+}
+
+// Sandboxes lists every sandbox, or fails: it never returns a part.
+func (c *Client) Sandboxes(ctx context.Context) ([]Sandbox, error) {
+	sandboxes, err := c.sandboxes(ctx, nil)
+	if !errors.Is(err, errTooLarge) {
+		return sandboxes, err
+	}
+	// A sandbox that stops between the two calls is in both, never in neither.
+	ready, err := c.sandboxes(ctx, &runtimeapi.PodSandboxStateValue{State: runtimeapi.PodSandboxState_SANDBOX_READY})
+	if err != nil {
+		return nil, err
+	}
+	sandboxes, err = c.sandboxes(ctx, &runtimeapi.PodSandboxStateValue{State: runtimeapi.PodSandboxState_SANDBOX_NOTREADY})
+	if err != nil {
+		return nil, err
+	}
+	stopped := map[string]bool{}
+	for _, sandbox := range sandboxes {
+		stopped[sandbox.ID] = true
+	}
+	for _, sandbox := range ready {
+		if !stopped[sandbox.ID] {
+			sandboxes = append(sandboxes, sandbox)
+		}
+	}
+	return sandboxes, nil
+}
+
+func (c *Client) sandboxes(ctx context.Context, state *runtimeapi.PodSandboxStateValue) ([]Sandbox, error) {
+	reply, err := c.runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{Filter: &runtimeapi.PodSandboxFilter{State: state}})
+	sandboxes := make([]Sandbox, 0, len(reply.GetItems()))
+	for _, item := range reply.GetItems() {
+		source := item.GetAnnotations()["kubernetes.io/config.source"]
+		sandboxes = append(sandboxes, Sandbox{
+			ID:        item.GetId(),
+			Namespace: item.GetMetadata().GetNamespace(),
+			Pod:       item.GetMetadata().GetName(),
+			PodUID:    item.GetMetadata().GetUid(),
+			Static:    source != "" && source != "api",
+			Ready:     item.GetState() == runtimeapi.PodSandboxState_SANDBOX_READY,
+			CreatedAt: time.Unix(0, item.GetCreatedAt()),
+		})
+	}
+	return sandboxes, c.explain("ListPodSandbox", err)
+}
+
+// Containers lists every container, or fails: it never returns a part.
+func (c *Client) Containers(ctx context.Context) ([]Container, error) {
+	containers, err := c.containers(ctx, "")
+	if !errors.Is(err, errTooLarge) {
+		return containers, err
+	}
+	sandboxes, err := c.Sandboxes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, sandbox := range sandboxes {
+		part, err := c.containers(ctx, sandbox.ID)
+		if err != nil {
+			return nil, err
+		}
+		containers = append(containers, part...)
+	}
+	return containers, nil
+}
+
+func (c *Client) containers(ctx context.Context, sandbox string) ([]Container, error) {
+	reply, err := c.runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{Filter: &runtimeapi.ContainerFilter{PodSandboxId: sandbox}})
+	containers := make([]Container, 0, len(reply.GetContainers()))
+	for _, item := range reply.GetContainers() {
+		containers = append(containers, Container{
+			ID:        item.GetId(),
+			SandboxID: item.GetPodSandboxId(),
+			Name:      item.GetMetadata().GetName(),
+			Image:     item.GetImageRef(),
+			State:     stateOf(item.GetState()),
+			CreatedAt: time.Unix(0, item.GetCreatedAt()),
+		})
+	}
+	return containers, c.explain("ListContainers", err)
+}
+
+func stateOf(state runtimeapi.ContainerState) State {
+	switch state {
+	case runtimeapi.ContainerState_CONTAINER_CREATED:
+		return Created
+	case runtimeapi.ContainerState_CONTAINER_RUNNING:
+		return Running
+	case runtimeapi.ContainerState_CONTAINER_EXITED:
+		return Exited
+	default:
+		return Unknown
+	}
+}

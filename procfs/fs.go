@@ -1,0 +1,99 @@
+// Package procfs reads processes from a Linux /proc. It only reads.
+//
+// A read can block in the kernel for as long as its target does, and cannot
+// be cancelled. Callers that must not wait have to bound their reads.
+package procfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+)
+
+// FS is a mounted /proc, or a directory laid out like one. It is safe for
+// concurrent use.
+type FS struct {
+	root    string
+	dir     *os.File
+	fd      int
+	library procfs.FS
+}
+
+// Open returns the /proc that is mounted at root.
+func Open(root string) (*FS, error) {
+	library, err := procfs.NewFS(root)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(root)
+	if err != nil {
+		return nil, err
+	}
+	return &FS{root: root, dir: dir, fd: int(dir.Fd()), library: library}, nil
+}
+
+// Close releases the directory.
+func (f *FS) Close() error { return f.dir.Close() }
+
+// Gone reports whether err only means that the process has ended, which is routine.
+func Gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)
+}
+
+// PIDs lists the processes.
+func (f *FS) PIDs() ([]int, error) { return numberedEntries(f.root) }
+
+func numberedEntries(path string) ([]int, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	numbers := make([]int, 0, len(names))
+	for _, name := range names {
+		if name[0] < '1' || name[0] > '9' {
+			continue
+		}
+		if number, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, nil
+}
+
+func (f *FS) path(pid int, file string) string {
+	return filepath.Join(f.root, strconv.Itoa(pid), file)
+}
+
+// PIDUsage returns how many PIDs the node's threads take, and the most it allows.
+func (f *FS) PIDUsage() (used, limit int, err error) {
+	load, err := os.ReadFile(filepath.Join(f.root, "loadavg"))
+	if err != nil {
+		return 0, 0, err
+	}
+	var average float64
+	var runnable int
+	if _, err := fmt.Sscanf(string(load), "%f %f %f %d/%d", &average, &average, &average, &runnable, &used); err != nil {
+		return 0, 0, fmt.Errorf("loadavg: %w", err)
+	}
+	for _, name := range []string{"kernel.pid_max", "kernel.threads-max"} {
+		values, err := f.library.SysctlInts(name)
+		if err != nil {
+			return 0, 0, err
+		}
+		if len(values) == 1 && (limit == 0 || values[0] < limit) {
+			limit = values[0]
+		}
+	}
+	return used, limit, nil
+}

@@ -1,0 +1,109 @@
+package procfs
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+)
+
+// maxArgs bounds what a workload can make us read.
+const maxArgs = 64 << 10
+
+// Args returns a process's command line, which may hold secrets. It waits on
+// the process's memory lock.
+func (f *FS) Args(pid int) ([]string, error) { return f.readStrings(pid, "cmdline") }
+
+// SearchPath returns the directories of a process's PATH, and nothing else of
+// its environment. It waits on the process's memory lock.
+func (f *FS) SearchPath(pid int) ([]string, error) {
+	variables, err := f.readStrings(pid, "environ")
+	for _, variable := range variables {
+		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
+			return strings.Split(strings.Clone(value), ":"), nil
+		}
+	}
+	return nil, err
+}
+
+func (f *FS) readStrings(pid int, name string) ([]string, error) {
+	file, err := os.Open(f.path(pid, name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxArgs))
+	if err != nil || len(content) == 0 {
+		return nil, err
+	}
+	return strings.Split(strings.TrimRight(string(content), "\x00"), "\x00"), nil
+}
+
+// Cgroup returns a process's cgroup: that of the v1 pids controller if there
+// is one, else the unified one. The path is relative to the reader's cgroup
+// namespace, and may begin with "/..".
+func (f *FS) Cgroup(pid int) (string, error) {
+	// Not through prometheus/procfs, which rejects the file if one line surprises it.
+	content, err := os.ReadFile(f.path(pid, "cgroup"))
+	if err != nil {
+		return "", err
+	}
+	var unified string
+	for line := range strings.Lines(string(content)) {
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+		switch {
+		case len(fields) != 3:
+		case slices.Contains(strings.Split(fields[1], ","), "pids"):
+			return strings.Clone(fields[2]), nil
+		case fields[0] == "0":
+			unified = strings.TrimSuffix(fields[2], " (deleted)")
+		}
+	}
+	return unified, nil
+}
+
+// Link reads one of a process's symbolic links, such as "cwd", "fd/0" or
+// "ns/pid", without following it.
+func (f *FS) Link(pid int, name string) (string, error) { return os.Readlink(f.path(pid, name)) }
+
+// WaitChannel returns the kernel function in which a thread sleeps, or "" if
+// it runs or the kernel does not say.
+func (f *FS) WaitChannel(thread int) (string, error) {
+	process, err := f.library.Proc(thread)
+	if err != nil {
+		return "", err
+	}
+	return process.Wchan()
+}
+
+// ResidentBytes returns a process's resident memory.
+func (f *FS) ResidentBytes(pid int) (uint64, error) {
+	process, err := f.library.Proc(pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return status.VmRSS, err
+}
+
+// Mount is one mounted file system.
+type Mount struct {
+	Point string
+	Type  string
+}
+
+// Mounts lists what is mounted in a process's mount namespace.
+func (f *FS) Mounts(pid int) ([]Mount, error) {
+	content, err := os.ReadFile(f.path(pid, "mounts"))
+	if err != nil {
+		return nil, err
+	}
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	var mounts []Mount
+	for line := range strings.Lines(string(content)) {
+		if fields := strings.Fields(line); len(fields) >= 3 {
+			mounts = append(mounts, Mount{Point: unescape.Replace(fields[1]), Type: fields[2]})
+		}
+	}
+	return mounts, nil
+}
