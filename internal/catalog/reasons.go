@@ -1,0 +1,54 @@
+package catalog
+
+// The reasons of findings. Each kind's runbook says what its own mean.
+const (
+	ProbeNotKilled  = "ProbeNotKilled"
+	ChildrenSurvive = "ChildrenSurvive"
+	ExecHung        = "ExecHung"
+
+	ProbeChildren    = "ProbeChildren"
+	ParentNotReaping = "ParentNotReaping"
+
+	TimeoutIgnored = "TimeoutIgnored"
+	ProbeErrors    = "ProbeErrors"
+
+	AppArmor       = "AppArmor"
+	NotPermitted   = "NotPermitted"
+	SecurityModule = "SecurityModule"
+
+	WillHang      = "WillHang"
+	NeverGraceful = "NeverGraceful"
+	CannotForce   = "CannotForce"
+
+	MissingRule  = "MissingRule"
+	StackedLabel = "StackedLabel"
+
+	ReadyButDead     = "ReadyButDead"
+	NotReadyButAlive = "NotReadyButAlive"
+	PodGone          = "PodGone"
+	Duplicate        = "Duplicate"
+	NotRemovable     = "NotRemovable"
+	ContainerDead    = "ContainerDead"
+
+	Running = "Running"
+	Empty   = "Empty"
+
+	PreStopUsedGrace     = "PreStopUsedGrace"
+	PreStopOutlivedGrace = "PreStopOutlivedGrace"
+	PostStartNeverEnds   = "PostStartNeverEnds"
+
+	KillDenied           = "KillDenied"
+	Hook                 = "Hook"
+	UninterruptibleSleep = "UninterruptibleSleep"
+	FrozenCgroup         = "FrozenCgroup"
+	ZombieInit           = "ZombieInit"
+	NetworkTeardown      = "NetworkTeardown"
+	VolumeMounted        = "VolumeMounted"
+	Finalizer            = "Finalizer"
+	KubeletNotActing     = "KubeletNotActing"
+	Unexplained          = "Unexplained"
+
+	RuntimeDown = "RuntimeDown"
+	RuntimeHung = "RuntimeHung"
+	ShimHung    = "ShimHung"
+)

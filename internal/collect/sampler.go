@@ -1,0 +1,148 @@
+package collect
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/cgroup"
+	"github.com/podlinger/podlinger/internal/kube"
+	"github.com/podlinger/podlinger/internal/look"
+)
+
+// sampler watches the containers that have exec handlers. While nothing runs
+// in one but its own processes, a sample of it costs one read.
+type sampler struct {
+	clock   kube.Clock
+	table   *table
+	watches map[string]*cgroup.Watch
+	pids    []int
+
+	mu      sync.Mutex // guards the rest, which looks use too
+	tree    *cgroup.Tree
+	targets []target
+	aimed   bool // targets has changed
+	// recent maps the PIDs of execs to their containers, for denial records
+	// that are read after their sender has ended.
+	recent, older map[int]string
+}
+
+func (p *pass) aimSampler() {
+	var targets []target
+	for i := range p.look.Containers {
+		if target, ok := p.targetOf(&p.look.Containers[i]); ok && p.tree != nil {
+			targets = append(targets, target)
+		}
+	}
+	s := &p.sampler
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tree, s.targets, s.aimed = p.tree, targets, true
+	s.older, s.recent = s.recent, map[int]string{}
+}
+
+func (s *sampler) containerOf(pid int) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if id, ok := s.recent[pid]; ok {
+		return id
+	}
+	return s.older[pid]
+}
+
+// Sample reads the exec sessions of the containers that the last look aimed it at.
+func (c *Collector) Sample() *look.Sample {
+	s := &c.sampler
+	targets := s.aim()
+	now, _ := s.clock()
+	members := make([][]*process, len(targets))
+	var stale []*process
+	for i, target := range targets {
+		s.pids = s.pids[:0]
+		for _, name := range target.cgroups {
+			// A cgroup that cannot be read is gone, or the next look will say so.
+			s.pids, _ = s.watches[name].PIDs(s.pids)
+		}
+		var outside bool
+		for _, pid := range s.pids {
+			p := s.table.keep(pid)
+			if p.young || p.unread || p.Session != target.session && now-p.Start < restless {
+				if p.place == nowhere {
+					p.place = target.place
+				}
+				stale = append(stale, p)
+			}
+			outside = outside || p.Session != target.session
+		}
+		if outside {
+			for _, pid := range s.pids {
+				members[i] = append(members[i], s.table.byPID[pid])
+			}
+		}
+	}
+	s.table.refresh(stale, now)
+	s.table.prune()
+
+	sample := &look.Sample{At: now}
+	for i, target := range targets {
+		alive := slices.DeleteFunc(members[i], func(p *process) bool { return s.table.byPID[p.PID] == nil || p.defunct() })
+		if len(alive) == 0 {
+			continue
+		}
+		// The old ones of a long leak are left to the looks.
+		outside, _ := s.table.describe(target, alive)
+		if outside = slices.DeleteFunc(outside, func(p look.Process) bool { return p.Runs == 0 && now-p.Start >= restless }); len(outside) > 0 {
+			if sample.Containers == nil {
+				sample.Containers = map[string][]look.Process{}
+			}
+			slices.SortFunc(outside, func(a, b look.Process) int { return cmp.Compare(b.Start, a.Start) })
+			sample.Containers[target.id] = outside[:min(len(outside), maxSampled)]
+			s.remember(target.id, outside)
+		}
+	}
+	return sample
+}
+
+const (
+	// restless is for how long an exec's process is read again at every sample.
+	restless   = 30 * time.Second
+	maxSampled = 64 // of one container, the newest first
+	maxRecent  = 8192
+)
+
+func (s *sampler) remember(id string, processes []look.Process) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, process := range processes {
+		if len(s.recent) < maxRecent {
+			s.recent[process.PID] = id
+		}
+	}
+}
+
+// aim returns the targets, and keeps one watch open for each of their cgroups.
+func (s *sampler) aim() []target {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.aimed {
+		watches := map[string]*cgroup.Watch{}
+		for _, target := range s.targets {
+			for _, name := range target.cgroups {
+				if watches[name] = s.watches[name]; watches[name] == nil {
+					watches[name] = s.tree.Watch(name)
+				}
+				delete(s.watches, name)
+			}
+		}
+		s.close()
+		s.watches, s.aimed = watches, false
+	}
+	return s.targets
+}
+
+func (s *sampler) close() {
+	for _, watch := range s.watches {
+		watch.Close()
+	}
+}

@@ -1,0 +1,120 @@
+package collect
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/podlinger/podlinger/cri"
+	"github.com/podlinger/podlinger/internal/bounded"
+	"github.com/podlinger/podlinger/internal/runc"
+)
+
+const (
+	containerdNamespace = "k8s.io"
+	containerdRoot      = "/run/containerd/runc/" + containerdNamespace
+)
+
+// stateRoots returns where the node's runtime has runc or crun keep state.
+func (p *pass) stateRoots() []string {
+	crio, docker := []string{"/run/runc", "/run/crun"}, []string{"/run/docker/runtime-runc/moby"}
+	switch p.runtime.version.Name {
+	case "containerd":
+		roots := []string{containerdRoot}
+		for _, r := range p.records {
+			if root := path.Join(r.status.StateRoot, containerdNamespace); r.status.StateRoot != "" && !slices.Contains(roots, root) {
+				roots = append(roots, root)
+			}
+		}
+		return roots
+	case "cri-o":
+		return crio
+	case "docker":
+		return docker
+	default:
+		return slices.Concat([]string{containerdRoot}, crio, docker)
+	}
+}
+
+// readStates lists the state roots, and decodes each container's state once.
+func (p *pass) readStates() error {
+	var failure error
+	found, anyRoot := map[string]bool{}, false
+	for _, root := range p.stateRoots() {
+		dir := p.Host.Path(root)
+		ids, err := bounded.One(p.pool, "runc", func() ([]string, error) { return runc.List(dir) })
+		if err != nil {
+			if !errors.Is(err, fs.ErrNotExist) {
+				failure = err
+			}
+			continue
+		}
+		anyRoot = true
+		var unread []string
+		for _, id := range ids {
+			// The ID may have been used again, by a runc run by hand.
+			if r := p.record(id); r.root == "" || r.statusOf == "" && !p.table.has(r.state.PID, r.state.Start) {
+				unread = append(unread, id)
+			}
+			found[id] = true
+		}
+		p.decodeStates(root, dir, unread)
+	}
+	if failure != nil {
+		return failure
+	}
+	for id, r := range p.records {
+		if !found[id] {
+			r.root = ""
+		}
+	}
+	if !anyRoot {
+		return p.explainNoState()
+	}
+	return nil
+}
+
+func (t *table) has(pid int, start time.Duration) bool {
+	p := t.byPID[pid]
+	return p != nil && p.Start == start
+}
+
+func (p *pass) decodeStates(root, dir string, ids []string) {
+	type decoded struct {
+		state runc.State
+		spec  runc.Spec
+	}
+	results := bounded.Each(p.pool, len(ids), func(i int) string { return "runc " + ids[i] }, func(i int) (decoded, error) {
+		state, err := runc.ReadState(dir, ids[i])
+		if err != nil {
+			return decoded{}, err
+		}
+		// A container that containerd has lost may have lost its bundle.
+		state.Bundle = p.Host.Path(state.Bundle)
+		spec, _ := runc.ReadSpec(state.Bundle)
+		return decoded{state, spec}, nil
+	})
+	for i, result := range results {
+		if result.Err == nil && result.Value.state.PID > 0 {
+			r := p.records[ids[i]]
+			r.root, r.state, r.spec = root, result.Value.state, result.Value.spec
+		}
+	}
+}
+
+// explainNoState tells a node that has no use for the state from one that hides it.
+func (p *pass) explainNoState() error {
+	missing := fmt.Errorf("no state of runc or crun is in view at %s", p.stateRoots()[0])
+	if p.runtime.client == nil {
+		return missing
+	}
+	for _, container := range p.runtime.containers {
+		if r := p.record(container.ID); container.State == cri.Running && (r.native() || r.status.RuntimeType == "") {
+			return missing
+		}
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package command
+
+import (
+	"regexp"
+	"strings"
+)
+
+// The same loose splitting is applied to a command and to a process's
+// arguments, so quoting need not be understood, only dropped on both sides.
+var (
+	unquote      = strings.NewReplacer(`"`, "", `'`, "", "\\\n", " ", `\`, "")
+	redirection  = regexp.MustCompile(`(?:\s\d|&)?(?:>>?|<)&?\s*[^\s;&|()]+`)
+	substitution = regexp.MustCompile("\\$\\(([^()]*)\\)|`([^`]*)`")
+	comment      = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+	separator    = regexp.MustCompile(`[;|()\n]|&&|&(\s|$)`)
+)
+
+func words(line string) []string { return strings.Fields(unquote.Replace(line)) }
+
+// statements splits shell text into its simple commands.
+func statements(text string) [][]string {
+	text = redirection.ReplaceAllString(comment.ReplaceAllString(unquote.Replace(text), ""), " ")
+	// A substitution is a command of its own, and any words in the one around it.
+	var inner strings.Builder
+	for _, match := range substitution.FindAllStringSubmatch(text, -1) {
+		inner.WriteString("\n" + match[1] + match[2])
+	}
+	var all [][]string
+	for _, part := range separator.Split(substitution.ReplaceAllString(text, "$$")+inner.String(), -1) {
+		if statement := strings.Fields(part); len(statement) > 0 {
+			all = append(all, statement)
+		}
+	}
+	return all
+}
+
+var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+
+// Expand replaces $(VAR) as kubelet does in a probe: in one pass, with "$$"
+// for "$", and leaving a name that lookup does not know.
+func Expand(word string, lookup func(name string) (string, bool)) string {
+	return reference.ReplaceAllStringFunc(word, func(match string) string {
+		if match == "$$" {
+			return "$"
+		}
+		if value, ok := lookup(match[2 : len(match)-1]); ok {
+			return value
+		}
+		return match
+	})
+}

@@ -1,0 +1,65 @@
+// Package kube reads this node's pods, from one watch or from files, and a
+// suspect pod's events. Its client knows core/v1 alone: client-go's typed
+// clients would add 10 MiB to every node.
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/podlinger/podlinger/internal/text"
+)
+
+// ErrNoCluster means that no API server was named, and this is not a pod.
+var ErrNoCluster = errors.New("no API server is configured")
+
+// Connect returns a client for the given kubeconfig, else for $KUBECONFIG,
+// else for the pod's service account.
+func Connect(kubeconfig, userAgent string) (*rest.RESTClient, error) {
+	var config *rest.Config
+	var err error
+	if kubeconfig != "" || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.ExplicitPath = kubeconfig
+		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	} else if config, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
+		return nil, ErrNoCluster
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.UserAgent = userAgent
+	return NewClient(config)
+}
+
+// NewClient returns a client for core/v1.
+func NewClient(config *rest.Config) (*rest.RESTClient, error) {
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.WarningHandler = rest.NoWarnings{}
+	config.QPS, config.Burst = 2, 10 // multiplied by every node
+	return rest.RESTClientFor(config)
+}
+
+// Explain words a failed call in one safe line.
+func Explain(err error) string {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return text.Clean(text.Truncate(fmt.Sprintf("the API server answered %d: %s", status.Status().Code, status.Status().Message), 300))
+	}
+	return text.Clean(text.Truncate(err.Error(), 300))
+}

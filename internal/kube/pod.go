@@ -1,0 +1,179 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podlinger/podlinger/internal/catalog"
+	"github.com/podlinger/podlinger/internal/command"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
+)
+
+// IgnoreAnnotation lists the workload-scope kinds that a pod silences.
+const IgnoreAnnotation = "podlinger/ignore"
+
+// Clock reads both of the node's clocks at one moment.
+type Clock func() (look.Time, time.Time)
+
+// Convert places a wall-clock time on the boot clock. The zero time stays 0.
+func (c Clock) Convert(wall time.Time) look.Time {
+	if wall.IsZero() {
+		return 0
+	}
+	boot, now := c()
+	return boot - now.Round(0).Sub(wall)
+}
+
+// Pod is the little that is kept of a pod. It does not change once made.
+type Pod struct {
+	look.Pod
+	// Commands holds each container's exec handlers, by its name.
+	Commands map[string][]Command
+}
+
+// Command is one exec handler's command.
+type Command struct {
+	Of      look.Handlers
+	Pattern command.Pattern
+}
+
+// Reduce keeps what podlinger needs of a pod. It applies the API server's
+// defaults, which a manifest file lacks.
+func Reduce(pod *corev1.Pod, clock Clock) *Pod {
+	reduced := &Pod{Pod: look.Pod{
+		PodRef:   look.PodRef{Namespace: text.Clean(cmp.Or(pod.Namespace, metav1.NamespaceDefault)), Name: text.Clean(pod.Name), UID: text.Clean(string(pod.UID))},
+		Workload: text.Clean(workload(pod)),
+		IP:       text.Clean(pod.Status.PodIP),
+		Grace:    seconds(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)),
+	}}
+	for name := range strings.SplitSeq(pod.Annotations[IgnoreAnnotation], ",") {
+		// Only known kinds are kept: an annotation can hold anything.
+		if kind, ok := knownKind(strings.TrimSpace(name)); ok {
+			reduced.Ignore = append(reduced.Ignore, kind)
+		}
+	}
+	if hash := pod.Annotations[corev1.MirrorPodAnnotationKey]; hash != "" {
+		// Deleting a mirror pod stops nothing.
+		reduced.APIUID, reduced.UID = reduced.UID, text.Clean(hash)
+	} else if pod.DeletionTimestamp != nil {
+		grace := seconds(ptr.Deref(pod.DeletionGracePeriodSeconds, int64(reduced.Grace/time.Second)))
+		reduced.Deadline = clock.Convert(pod.DeletionTimestamp.Time)
+		reduced.Deleted, reduced.Released = reduced.Deadline-grace, grace == 0
+		for _, finalizer := range pod.Finalizers {
+			reduced.Finalizers = append(reduced.Finalizers, text.Clean(finalizer))
+		}
+	}
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		spec := reduced.addHandlers(&container)
+		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container.Name }); i >= 0 {
+			spec.Waiting, spec.NotReady = statuses[i].State.Running == nil, !statuses[i].Ready
+		}
+		reduced.Containers = append(reduced.Containers, spec)
+	}
+	return reduced
+}
+
+func knownKind(name string) (report.Kind, bool) {
+	for _, entry := range catalog.Kinds {
+		if strings.EqualFold(name, string(entry.Kind)) {
+			return entry.Kind, true
+		}
+	}
+	return "", false
+}
+
+func (p *Pod) addHandlers(container *corev1.Container) look.ContainerSpec {
+	spec := look.ContainerSpec{Name: text.Clean(container.Name)}
+	add := func(handler look.Handler, argv []string) {
+		if spec.Handlers = append(spec.Handlers, handler); handler.Action == look.ActionExec {
+			if p.Commands == nil {
+				p.Commands = map[string][]Command{}
+			}
+			p.Commands[spec.Name] = append(p.Commands[spec.Name], Command{handler.Is, command.New(argv)})
+		}
+	}
+	// In the order of look's handler bits.
+	for i, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe, container.StartupProbe} {
+		if probe != nil {
+			add(probeHandler(look.LivenessProbe<<i, probe, container.Env))
+		}
+	}
+	if hooks := container.Lifecycle; hooks != nil {
+		for i, hook := range []*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop} {
+			if hook != nil {
+				add(hookHandler(look.PostStart<<i, hook))
+			}
+		}
+	}
+	return spec
+}
+
+func probeHandler(which look.Handlers, probe *corev1.Probe, env []corev1.EnvVar) (look.Handler, []string) {
+	handler := look.Handler{
+		Is:        which,
+		Action:    look.ActionOther,
+		Timeout:   seconds(int64(max(probe.TimeoutSeconds, 1))),
+		Period:    seconds(int64(cmp.Or(max(probe.PeriodSeconds, 0), 10))),
+		Threshold: int(cmp.Or(probe.FailureThreshold, 3)),
+		Grace:     seconds(ptr.Deref(probe.TerminationGracePeriodSeconds, 0)),
+	}
+	if probe.HTTPGet != nil {
+		handler.Action = look.ActionHTTP
+	}
+	if probe.Exec == nil {
+		return handler, nil
+	}
+	handler.Action = look.ActionExec
+	// Kubelet expands literal values only; one from valueFrom becomes empty.
+	lookup := func(name string) (string, bool) {
+		for _, variable := range slices.Backward(env) {
+			if variable.Name == name {
+				return variable.Value, true
+			}
+		}
+		return "", false
+	}
+	argv := make([]string, len(probe.Exec.Command))
+	for i, word := range probe.Exec.Command {
+		argv[i] = command.Expand(word, lookup)
+	}
+	return handler, argv
+}
+
+func hookHandler(which look.Handlers, hook *corev1.LifecycleHandler) (look.Handler, []string) {
+	switch {
+	case hook.Exec != nil:
+		return look.Handler{Is: which, Action: look.ActionExec}, hook.Exec.Command
+	case hook.HTTPGet != nil:
+		return look.Handler{Is: which, Action: look.ActionHTTP}, nil
+	case hook.Sleep != nil:
+		return look.Handler{Is: which, Action: look.ActionSleep, Sleep: seconds(hook.Sleep.Seconds)}, nil
+	default:
+		return look.Handler{Is: which, Action: look.ActionOther}, nil
+	}
+}
+
+// seconds is capped at ten years, so that sums of durations cannot overflow.
+func seconds(n int64) time.Duration { return time.Duration(min(max(n, 0), 315_360_000)) * time.Second }
+
+// workload names the pod's controller. A ReplicaSet that ends in the pod's
+// template hash is a Deployment's.
+func workload(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil || owner.Kind == "Node" {
+		return ""
+	}
+	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels["pod-template-hash"]); ok && owner.Kind == "ReplicaSet" {
+		return "Deployment/" + name
+	}
+	return owner.Kind + "/" + owner.Name
+}

@@ -1,0 +1,149 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/podlinger/podlinger/internal/look"
+)
+
+// callTimeout bounds every call but the watch.
+const callTimeout = 20 * time.Second
+
+// Watcher keeps this node's pods current through one watch.
+type Watcher struct {
+	client rest.Interface
+	node   string
+	store  *store
+
+	mu      sync.Mutex
+	failure error // nil only while the pods are listed and watched
+	settled chan struct{}
+	settle  func()
+	// nodeExists guards against a wrong node name, under which every pod would seem gone.
+	nodeExists bool
+}
+
+// NewWatcher returns a watcher that knows nothing until it runs.
+func NewWatcher(client rest.Interface, node string, clock Clock) *Watcher {
+	w := &Watcher{client: client, node: node, store: newStore(clock), settled: make(chan struct{}),
+		failure: errors.New("the API server has not answered yet")}
+	w.settle = sync.OnceFunc(func() { close(w.settled) })
+	return w
+}
+
+// Run watches until ctx ends. After a failure it backs off, with jitter.
+func (w *Watcher) Run(ctx context.Context) {
+	cache.NewReflector(listThenWatch{&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}},
+		&corev1.Pod{}, reflected{w.store}, 0).RunWithContext(ctx)
+}
+
+// Settled is closed once the first attempt to watch has succeeded or failed.
+func (w *Watcher) Settled() <-chan struct{} { return w.settled }
+
+// listThenWatch turns streamed lists off, so that an open watch means a full store.
+type listThenWatch struct{ *cache.ListWatch }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (w *Watcher) request(options metav1.ListOptions) *rest.Request {
+	options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", w.node).String()
+	return w.client.Get().Resource("pods").VersionedParams(&options, metav1.ParameterCodec)
+}
+
+func (w *Watcher) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var pods corev1.PodList
+	err := w.request(options).Do(ctx).Into(&pods)
+	if w.nodeExists = w.nodeExists || len(pods.Items) > 0; err == nil && !w.nodeExists {
+		err = w.client.Get().Resource("nodes").Name(w.node).Do(ctx).Error()
+		if w.nodeExists = err == nil; apierrors.IsNotFound(err) {
+			err = fmt.Errorf("the cluster has no node named %q: set --node-name", w.node)
+		}
+	}
+	if err != nil {
+		w.setFailure(err)
+	}
+	return &pods, err
+}
+
+func (w *Watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	// A server that takes the call and says nothing must not pass for a quiet node.
+	slow := time.AfterFunc(callTimeout, func() { w.setFailure(errors.New("the API server is slow to open a watch")) })
+	stream, err := w.request(options).Watch(ctx)
+	slow.Stop()
+	w.setFailure(err)
+	return stream, err
+}
+
+func (w *Watcher) setFailure(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failure = err
+	w.settle()
+}
+
+// Pods returns the pods. With an error, they are the last that were known.
+func (w *Watcher) Pods() ([]*Pod, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure != nil {
+		return w.store.list(), errors.New(Explain(w.failure))
+	}
+	return w.store.list(), nil
+}
+
+// Gone asks the API server itself whether a pod is gone: a watch can lag
+// behind kubelet's.
+func (w *Watcher) Gone(ctx context.Context, ref look.PodRef) (bool, error) {
+	var pod corev1.Pod
+	err := w.client.Get().Resource("pods").Namespace(ref.Namespace).Name(ref.Name).Do(ctx).Into(&pod)
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	return err == nil && string(pod.UID) != ref.UID && pod.Annotations[corev1.MirrorPodAnnotationKey] != ref.UID, err
+}
+
+// reflected is the store as client-go's reflector wants it.
+type reflected struct{ *store }
+
+func (r reflected) reduce(object any) *Pod { return Reduce(object.(*corev1.Pod), r.clock) }
+
+func (r reflected) Add(object any) error { return r.Update(object) }
+
+func (r reflected) Update(object any) error {
+	r.put(r.reduce(object), true)
+	return nil
+}
+
+func (r reflected) Delete(object any) error {
+	pod := r.reduce(object)
+	r.put(pod, true)
+	r.remove(pod.key())
+	return nil
+}
+
+func (r reflected) Replace(objects []any, _ string) error {
+	pods := make([]*Pod, len(objects))
+	for i, object := range objects {
+		pods[i] = r.reduce(object)
+	}
+	r.replace(pods)
+	return nil
+}
+
+func (reflected) Resync() error { return nil }

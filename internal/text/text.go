@@ -1,0 +1,109 @@
+// Package text words values for people, and makes a workload's text safe to show.
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Clean returns s as printable UTF-8, with anything else written as a Go
+// escape. It is applied where text enters, so every output can rely on it.
+func Clean(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return s
+	}
+	var cleaned strings.Builder
+	for len(s) > 0 {
+		_, size := utf8.DecodeRuneInString(s)
+		if char := s[:size]; char == `"` || char == `\` {
+			cleaned.WriteString(char)
+		} else {
+			quoted := strconv.Quote(char)
+			cleaned.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return cleaned.String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Quote returns s as one word of a shell command.
+func Quote(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Truncate cuts s to at most limit bytes, between characters.
+func Truncate(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit-3], "") + "..."
+}
+
+// Duration gives the two largest units, as kubectl does for ages.
+func Duration(d time.Duration) string {
+	seconds := max(0, int(d.Round(time.Second)/time.Second))
+	pair := func(large int, largeUnit string, small int, smallUnit string) string {
+		if small == 0 {
+			return strconv.Itoa(large) + largeUnit
+		}
+		return fmt.Sprint(large, largeUnit, small, smallUnit)
+	}
+	switch {
+	case seconds < 60:
+		return strconv.Itoa(seconds) + "s"
+	case seconds < 3600:
+		return pair(seconds/60, "m", seconds%60, "s")
+	case seconds < 48*3600:
+		return pair(seconds/3600, "h", seconds/60%60, "m")
+	default:
+		return pair(seconds/86400, "d", seconds/3600%24, "h")
+	}
+}
+
+// Bytes gives an amount of memory.
+func Bytes(n uint64) string {
+	switch {
+	case n < 1<<20:
+		return fmt.Sprintf("%d KiB", n>>10)
+	case n < 1<<30:
+		return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+	default:
+		return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30))
+	}
+}
+
+// Count gives a number with its noun: "1 process", "2 processes".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"), strings.HasSuffix(noun, "x"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// List joins the first few items, and counts the rest.
+func List[T ~string](items []T, most int) string {
+	words := make([]string, 0, most+1)
+	for _, item := range items[:min(len(items), most)] {
+		words = append(words, string(item))
+	}
+	if len(items) > most {
+		words = append(words, fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(words, ", ")
+}
+
+// ShortID shortens a container's ID as crictl does.
+func ShortID(id string) string { return id[:min(len(id), 13)] }

@@ -1,0 +1,132 @@
+package report
+
+import (
+	"cmp"
+	"time"
+)
+
+// Finding is one fault of one container, sandbox or node. A field that does
+// not apply is empty.
+type Finding struct {
+	// ID stays the same for the same fault, across restarts of the agent too.
+	ID     string `json:"id"`
+	Kind   Kind   `json:"kind"`
+	Reason string `json:"reason"`
+	// CausedBy is the ID of the finding that this one is a symptom of.
+	CausedBy   string     `json:"causedBy"`
+	Scope      Scope      `json:"scope"`
+	Severity   Severity   `json:"severity"`
+	Confidence Confidence `json:"confidence"`
+	// Since is the onset if the node shows it, else when the fault was first seen.
+	Since      time.Time `json:"since"`
+	ResolvedAt time.Time `json:"resolvedAt,omitzero"`
+
+	Node        string `json:"node"`
+	Namespace   string `json:"namespace"`
+	Pod         string `json:"pod"`
+	PodUID      string `json:"podUID"`
+	Workload    string `json:"workload"` // such as Deployment/sso
+	Container   string `json:"container"`
+	ContainerID string `json:"containerID"`
+	SandboxID   string `json:"sandboxID"`
+
+	Summary  string     `json:"summary"`
+	Evidence []Evidence `json:"evidence"`
+	// Processes holds the first few of ProcessCount.
+	Processes    []Process `json:"processes"`
+	ProcessCount int       `json:"processCount"`
+	// Probe names the probes behind the finding, such as "liveness" or "liveness+readiness".
+	Probe    string  `json:"probe,omitempty"`
+	AppArmor *Denial `json:"apparmor,omitempty"`
+	Remedy   Remedy  `json:"remedy"`
+}
+
+// Scope says whose fault it is: a workload's follows it to any node.
+type Scope string
+
+// The scopes.
+const (
+	ScopeWorkload Scope = "workload"
+	ScopeNode     Scope = "node"
+)
+
+// Severity says how urgent a finding is.
+type Severity string
+
+// The severities.
+const (
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Rank orders severities, the worst highest. It is 0 for anything else.
+func (s Severity) Rank() int {
+	switch s {
+	case Info:
+		return 1
+	case Warning:
+		return 2
+	case Critical:
+		return 3
+	default:
+		return 0
+	}
+}
+
+// Confidence says how sure a finding is. A suspected one is always Info, and
+// sets no condition.
+type Confidence string
+
+// The confidences.
+const (
+	Confirmed Confidence = "confirmed"
+	Suspected Confidence = "suspected"
+)
+
+// Evidence is one fact, and the source that gave it.
+type Evidence struct {
+	Source string `json:"source"`
+	Fact   string `json:"fact"`
+}
+
+// Process is a process or thread that a finding is about.
+type Process struct {
+	PID       int       `json:"pid"` // in the node's PID namespace
+	Name      string    `json:"name"`
+	State     string    `json:"state"`
+	StartedAt time.Time `json:"startedAt"`
+}
+
+// Denial describes a refusal by AppArmor.
+type Denial struct {
+	Profile     string   `json:"profile"`
+	Peer        string   `json:"peer"`
+	Signals     []string `json:"signals"`
+	MissingRule string   `json:"missingRule"`
+}
+
+// Remedy says what to do.
+type Remedy struct {
+	Summary string `json:"summary"`
+	// Commands are those of Steps, in order: Command, or else NodeCommand.
+	Commands []string `json:"commands"`
+	Steps    []Step   `json:"steps"`
+	Runbook  string   `json:"runbook"`
+}
+
+// Step is one part of a remedy.
+type Step struct {
+	Title string `json:"title"`
+	Text  string `json:"text"`
+	// Command runs wherever kubectl does.
+	Command string `json:"command,omitempty"`
+	// NodeCommand does the same in a root shell on the node. It stands alone
+	// when the node is in no state to start a pod.
+	NodeCommand string `json:"nodeCommand,omitempty"`
+}
+
+// Compare orders findings as a Document does: the worst first, then the oldest.
+func Compare(a, b Finding) int {
+	return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID))
+}

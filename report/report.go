@@ -1,0 +1,79 @@
+// Package report holds the types of the JSON document that "podlinger scan"
+// prints and /findings serves. Later releases may add fields, kinds and
+// reasons, and take none away.
+package report
+
+import "time"
+
+// SchemaVersion is the version of Document.
+const SchemaVersion = 1
+
+// Document is what one node's agent knows.
+type Document struct {
+	SchemaVersion int       `json:"schemaVersion"`
+	Node          string    `json:"node"`
+	ObservedAt    time.Time `json:"observedAt"`
+	Sources       []Source  `json:"sources"`
+	Checks        []Check   `json:"checks"`
+	// Findings are open, the worst first.
+	Findings []Finding `json:"findings"`
+	// Resolved holds recent findings that have ended, when they are asked for.
+	Resolved []Finding `json:"resolved,omitempty"`
+}
+
+// Source is the health of one place that podlinger reads.
+type Source struct {
+	Name    string       `json:"name"`
+	Status  SourceStatus `json:"status"`
+	Message string       `json:"message"`
+}
+
+// SourceStatus says whether a source could be read.
+type SourceStatus string
+
+// The states of a source.
+const (
+	SourceOK            SourceStatus = "ok"
+	SourceUnavailable   SourceStatus = "unavailable"
+	SourceNotApplicable SourceStatus = "notApplicable"
+)
+
+// Check is the outcome for one kind of finding.
+type Check struct {
+	Kind   Kind        `json:"kind"`
+	Status CheckStatus `json:"status"`
+	// Message says what could not be seen, if anything.
+	Message string `json:"message,omitempty"`
+}
+
+// CheckStatus is the outcome of a check. Only confirmed findings make it found.
+type CheckStatus string
+
+// The outcomes of a check.
+const (
+	CheckClear    CheckStatus = "clear"
+	CheckFound    CheckStatus = "found"
+	CheckUnknown  CheckStatus = "unknown"
+	CheckDisabled CheckStatus = "disabled"
+)
+
+// Kind is a kind of fault.
+type Kind string
+
+// The kinds of fault.
+const (
+	ExecProbeLeak        Kind = "ExecProbeLeak"
+	DefunctProcesses     Kind = "DefunctProcesses"
+	LivenessNotEnforced  Kind = "LivenessNotEnforced"
+	ReadinessNotEnforced Kind = "ReadinessNotEnforced"
+	KillDenied           Kind = "KillDenied"
+	KillWouldBeDenied    Kind = "KillWouldBeDenied"
+	WorkloadSignalDenied Kind = "WorkloadSignalDenied"
+	ZombieSandbox        Kind = "ZombieSandbox"
+	OrphanedShim         Kind = "OrphanedShim"
+	OrphanedContainer    Kind = "OrphanedContainer"
+	OrphanedCgroup       Kind = "OrphanedCgroup"
+	HookStuck            Kind = "HookStuck"
+	TerminationStuck     Kind = "TerminationStuck"
+	RuntimeUnresponsive  Kind = "RuntimeUnresponsive"
+)
