@@ -1,0 +1,170 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/catalog"
+	"github.com/podlinger/podlinger/internal/history"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
+)
+
+// minimumStop is the least time that kubelet leaves between the stop signal and SIGKILL.
+const minimumStop = 2 * time.Second
+
+// hookStuck finds a postStart that never ends, and a preStop that uses up the
+// grace period. The second is held for a while, as its container is soon gone.
+func hookStuck(s *scene) {
+	const kind = report.HookStuck
+	if !s.needs(kind, look.SourcePods, look.SourceCgroup) || !s.needsContainers(kind) {
+		return
+	}
+	for _, past := range s.history.Containers() {
+		spec := past.Pod.Container(past.Last.Name)
+		if hook, ok := spec.Handler(look.PostStart); ok && past.Stopped == 0 && s.postStartStuck(past, hook) {
+			continue
+		}
+		if hook, ok := spec.Handler(look.PreStop); ok && (past.Stopped == 0 || s.now-past.Stopped <= s.config.Thresholds.Hold) {
+			s.preStopStuck(past, spec, hook)
+		}
+	}
+}
+
+// hookSession returns the first witnessed session of an exec hook that began in the given time.
+func hookSession(past *history.Container, hook look.Handlers, from, to look.Time) *history.Session {
+	i := slices.IndexFunc(past.Sessions, func(session history.Session) bool {
+		return session.Runs&hook != 0 && session.Start >= from && session.Start <= to
+	})
+	if i < 0 {
+		return nil
+	}
+	return &past.Sessions[i]
+}
+
+func (s *scene) membersOf(past *history.Container, session *history.Session) (members []look.Process) {
+	for _, container := range s.containers[past.Last.Pod.UID] {
+		if session != nil && container.ID == past.Last.ID {
+			members = slices.DeleteFunc(container.Task.Live(), func(p look.Process) bool { return p.Session != session.ID })
+		}
+	}
+	return members
+}
+
+// postStartStuck needs the hook's own process, or kubelet's silence: it does
+// not report a container as running until the hook has returned.
+func (s *scene) postStartStuck(past *history.Container, hook look.Handler) bool {
+	container := &past.Last
+	started := cmp.Or(container.Started, container.Created)
+	session := hookSession(past, look.PostStart, 0, started+30*time.Second)
+	members := s.membersOf(past, session)
+	leads := slices.ContainsFunc(members, func(p look.Process) bool { return p.Exec })
+	if !leads && (past.Waiting == 0 || s.look.Kubelet != look.KubeletRunning) {
+		return false
+	}
+	c := s.raiseForContainer(report.HookStuck, catalog.PostStartNeverEnds, container)
+	if c.Onset = started + hook.Sleep; !leads && past.Waiting != s.history.Began {
+		c.Onset = max(c.Onset, past.Waiting)
+	}
+	s.setProcesses(c, members)
+	c.Summary = fmt.Sprintf("The %s postStart hook has run for %s. Until it ends, kubelet starts no later container of this pod, and does not stop or delete it.", hook.Action, s.ago(started))
+	if leads {
+		c.fact(look.SourceProc, fmt.Sprintf("The runtime started the hook's command with the container, and it still runs (%s).", names(members)))
+	}
+	if past.Waiting != 0 {
+		c.fact(look.SourcePods, "The container runs, and kubelet still reports it as waiting.")
+	}
+	c.advise("End the hook: it has no timeout. "+noForce,
+		s.onNode("End it now", "This kills the container, and the hook with it. Kubelet then carries on, and runs the hook again unless the pod is being deleted.",
+			s.killScript(container.Task, container.Task.Cgroup)),
+		note("Mend the hook", "Give it a deadline of its own. Waiting for another service belongs in an init container or a startup probe."))
+	return true
+}
+
+// Stop is why and when kubelet began to stop a container.
+type Stop struct {
+	Probe look.Handlers // that failed; 0 for a deletion
+	Began look.Time
+	Grace time.Duration
+}
+
+// StopOf returns the stop that a container is in or ended with, if its pod's
+// deletion or events show one.
+func StopOf(past *history.Container) (Stop, bool) {
+	pod, container := &past.Pod, &past.Last
+	ended := cmp.Or(container.Finished, past.Stopped)
+	killing, killed := pod.Latest(look.Killing, container.Name, look.Probes)
+	// The event may be a later container's of the same name.
+	if killed && killing.Last >= container.Created && (ended == 0 || killing.Last <= ended) && (pod.Deleted == 0 || killing.Last < pod.Deleted) {
+		probe, _ := pod.Container(container.Name).Handler(killing.Handler)
+		return Stop{Probe: killing.Handler, Began: killing.Last, Grace: cmp.Or(probe.Grace, pod.Grace)}, true
+	}
+	if pod.Deleted != 0 && (ended == 0 || pod.Deleted <= ended) {
+		grace := pod.Deadline - pod.Deleted
+		if pod.Released && !pod.Overran {
+			grace = pod.Grace // its deadline has been moved up
+		}
+		return Stop{Began: pod.Deleted, Grace: grace}, true
+	}
+	return Stop{}, false
+}
+
+// Trigger words what asked for the stop.
+func (stop Stop) Trigger() string {
+	if stop.Probe != 0 {
+		return "a failed " + stop.Probe.String() + " probe"
+	}
+	return "the pod's deletion"
+}
+
+func (s *scene) preStopStuck(past *history.Container, spec look.ContainerSpec, hook look.Handler) {
+	pod, container := &past.Pod, &past.Last
+	if past.Stopped != 0 && s.now-past.Stopped < 2*s.config.LookInterval || past.Stopped == 0 && hookSession(past, look.PreStop, 0, s.now) != nil && pod.Deleted == 0 {
+		s.wantEvents(pod.UID) // they alone say why it was stopped
+	}
+	stop, ok := StopOf(past)
+	// With less, there is nothing to use up.
+	if !ok || stop.Grace <= minimumStop {
+		return
+	}
+	deadline := stop.Began + stop.Grace
+	// A person may have run the same command before.
+	session := hookSession(past, look.PreStop, stop.Began-minimumStop, deadline)
+	lasted := past.Alive >= deadline || container.Finished >= deadline-time.Second || stop.Probe == 0 && pod.Overran
+	failed, _ := pod.Latest(look.HookFailed, container.Name, look.PreStop)
+	var source, fact string
+	switch {
+	case hook.Action == look.ActionExec && session != nil && session.Seen >= deadline-s.config.SampleInterval/2:
+		source, fact = look.SourceProc, fmt.Sprintf("The hook's command was seen running for %s.", text.Duration(session.Seen-session.Start))
+	case hook.Action == look.ActionSleep && hook.Sleep >= stop.Grace && lasted:
+		source, fact = look.SourcePods, fmt.Sprintf("The hook sleeps for %s.", text.Duration(hook.Sleep))
+	case hook.Action != look.ActionSleep && lasted && failed.Count > 0 && failed.Last >= deadline-time.Second:
+		source, fact = look.SourcePods, "The hook failed only once the grace period was over, as its container was stopped under it."
+	default:
+		return
+	}
+	reason, verb := catalog.PreStopUsedGrace, "used up"
+	members := s.membersOf(past, session)
+	if len(members) > 0 && s.now > deadline+5*minimumStop {
+		reason, verb = catalog.PreStopOutlivedGrace, "has outlived"
+	}
+	c := s.raiseForContainer(report.HookStuck, reason, container)
+	c.Onset, c.Delay, c.Witnessed, c.Workload = deadline, 0, true, pod.Workload
+	if stop.Probe != 0 {
+		c.Probe = stop.Probe.String()
+	}
+	c.causedBy(s.foundInPod(report.KillDenied, pod.UID), s.foundInPod(report.RuntimeUnresponsive, pod.UID))
+	s.setProcesses(c, members)
+	c.Summary = fmt.Sprintf("The %s preStop hook, run for %s, %s the whole grace period of %s. That leaves the container %s between its stop signal and SIGKILL.",
+		hook.Action, stop.Trigger(), verb, text.Duration(stop.Grace), text.Duration(minimumStop))
+	c.fact(source, fact)
+	setting := "the pod's terminationGracePeriodSeconds"
+	if probe, _ := spec.Handler(stop.Probe); probe.Grace != 0 {
+		setting = "the " + stop.Probe.String() + " probe's own terminationGracePeriodSeconds"
+	}
+	c.advise("Shorten the hook, or lengthen the grace period. It will happen at every stop.",
+		note("Mend the hook", "Give it a deadline of its own, and make "+setting+" cover both the hook and the application's shutdown."))
+}

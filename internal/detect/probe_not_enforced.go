@@ -1,0 +1,115 @@
+package detect
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/catalog"
+	"github.com/podlinger/podlinger/internal/history"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
+)
+
+// eventLag is how stale a repeating event may be: kubelet sends one in five
+// minutes once it has sent 25, and we read them as seldom.
+const eventLag = 11 * time.Minute
+
+// probeNotEnforced finds a probe that errors round after round. Kubelet throws
+// such a result away, so it neither restarts the container nor marks it unready.
+func probeNotEnforced(s *scene) {
+	s.notEnforced(report.LivenessNotEnforced, look.LivenessProbe, "so the container is never restarted")
+	s.notEnforced(report.ReadinessNotEnforced, look.ReadinessProbe, "so the pod stays Ready")
+}
+
+func (s *scene) notEnforced(kind report.Kind, which look.Handlers, effect string) {
+	if !s.needs(kind, look.SourcePods, look.SourceCgroup) || !s.needsContainers(kind) {
+		return
+	}
+	for _, container := range s.running {
+		pod := s.pods[container.Pod.UID]
+		spec := pod.Container(container.Name)
+		probe, _ := spec.Handler(which)
+		if probe.Action != look.ActionExec || pod.Deleting() || which == look.ReadinessProbe && spec.NotReady {
+			continue
+		}
+		past, needed := s.history.Container(container.ID), probe.Threshold+2
+		retried := s.retriedRounds(past, spec, probe, needed)
+		leaks := s.foundInContainer(report.ExecProbeLeak, container.ID)
+		failing := past.ExecErrors.Count >= attempts*needed && s.now-past.ExecErrors.Last <= 2*probe.Period+s.config.SampleInterval &&
+			past.ExecErrors.Last-past.ExecErrors.First >= time.Duration(needed-1)*probe.Period
+		if len(leaks) > 0 || failing {
+			s.wantEvents(pod.UID)
+		}
+		errored, reported := s.erroring(container, probe, needed)
+
+		var c *Candidate
+		switch {
+		case rounds(retried, span(probe), probe) >= needed:
+			c = s.raiseForContainer(kind, catalog.TimeoutIgnored, container)
+			c.Onset = retried[0]
+			c.Summary = fmt.Sprintf("The %s probe errors at every round instead of failing, %s. At the %s timeout the runtime returns an error and does not kill the probe; "+
+				"kubelet tries three times, which is why up to three run at once, then discards the result.", which, effect, text.Duration(probe.Timeout))
+			c.fact(look.SourceProc, fmt.Sprintf("In %s the probe was started three times, a timeout apart. Kubelet retries only after an error.", text.Count(rounds(retried, span(probe), probe), "round")))
+		case reported && (failing || len(leaks) > 0):
+			c = s.raiseForContainer(kind, catalog.ProbeErrors, container)
+			c.Onset = max(errored.First, container.Started)
+			c.Summary = fmt.Sprintf("The %s probe errors at every round instead of failing, %s: kubelet tries three times, then discards the result.", which, effect)
+		default:
+			if failing && !pod.EventsRead {
+				s.cannotJudge(kind, container.Pod, "its execs fail to start, and its events, which say whose they are, could not be read")
+			}
+			continue
+		}
+		c.Probe = which.String()
+		c.causedBy(s.foundInPod(report.RuntimeUnresponsive, pod.UID), leaks)
+		if reported {
+			c.fact(look.SourcePods, fmt.Sprintf("Kubelet has reported the probe as errored %s.", text.Count(errored.Count, "time")))
+		}
+		mend := note("Mend the probe", "Have the command give up by itself before timeoutSeconds: an exit status other than 0 is a failure, and kubelet acts on that.")
+		if failing {
+			c.fact(look.SourceRunc, fmt.Sprintf("%s could not be started.", text.Count(past.ExecErrors.Count, "exec")))
+			mend = withKubectl("Mend the probe", "Its command cannot be started, often because the image lacks it. The pod's events give the runtime's words.", container.Pod, "describe", "")
+		}
+		c.advise("Make the probe fail, not error. Until then nothing guards this container.", mend,
+			s.restart("Restart it now, if it is sick", "Kubelet will not.", container))
+	}
+}
+
+// retriedRounds returns the starts of the recent overstays that were followed by two more attempts.
+func (s *scene) retriedRounds(past *history.Container, spec look.ContainerSpec, probe look.Handler, needed int) []look.Time {
+	var starts []look.Time
+	for _, session := range past.Sessions {
+		if session.Runs&probe.Is != 0 {
+			starts = append(starts, session.Start)
+		}
+	}
+	next := func(after look.Time) (look.Time, bool) {
+		i := slices.IndexFunc(starts, func(start look.Time) bool { return isRetry(start-after, probe) })
+		return starts[max(i, 0)], i >= 0
+	}
+	var retried []look.Time
+	for _, session := range past.Sessions {
+		// Past its timeout and not killed; an ordinary failure is neither retried nor left alive.
+		if session.Runs&probe.Is == 0 || session.LeaderSeen-session.Began <= probe.Timeout+time.Second ||
+			s.now-session.Start > time.Duration(needed+2)*span(probe)+s.allowance(spec, session.Runs) {
+			continue
+		}
+		if second, ok := next(session.Start); ok {
+			if _, ok := next(second); ok {
+				retried = append(retried, session.Start)
+			}
+		}
+	}
+	return retried
+}
+
+// erroring reports whether kubelet's events say that this container's probe errors, and no longer fails.
+func (s *scene) erroring(container *look.Container, probe look.Handler, needed int) (look.Event, bool) {
+	pod := s.pods[container.Pod.UID]
+	errored, ok := pod.Latest(look.ProbeErrored, container.Name, probe.Is)
+	failed, _ := pod.Latest(look.ProbeFailed, container.Name, probe.Is)
+	began := max(errored.First, container.Started, failed.Last)
+	return errored, ok && errored.Count >= needed && errored.Last-began >= time.Duration(needed-1)*probe.Period-time.Second && s.now-errored.Last <= eventLag
+}

@@ -1,0 +1,121 @@
+package detect
+
+import (
+	"slices"
+
+	"github.com/podlinger/podlinger/cri"
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/history"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/report"
+)
+
+// scene is a detector's input, indexed, and the result so far.
+type scene struct {
+	look    *look.Look
+	history *history.History
+	config  *config.Config
+	now     look.Time
+
+	pods       map[string]*look.Pod         // by UID
+	sandboxes  map[string][]*look.Sandbox   // by pod UID
+	containers map[string][]*look.Container // by pod UID
+	running    []*look.Container
+
+	result Result
+}
+
+func newScene(l *look.Look, h *history.History, c *config.Config) *scene {
+	s := &scene{look: l, history: h, config: c, now: l.At, pods: make(map[string]*look.Pod, len(l.Pods)),
+		sandboxes: make(map[string][]*look.Sandbox, len(l.Pods)), containers: make(map[string][]*look.Container, len(l.Pods))}
+	for i, pod := range l.Pods {
+		if pod.UID != "" {
+			s.pods[pod.UID] = &l.Pods[i]
+		}
+	}
+	for i, sandbox := range l.Sandboxes {
+		s.sandboxes[sandbox.Pod.UID] = append(s.sandboxes[sandbox.Pod.UID], &l.Sandboxes[i])
+	}
+	for i, container := range l.Containers {
+		s.containers[container.Pod.UID] = append(s.containers[container.Pod.UID], &l.Containers[i])
+		// /proc outranks CRI, whose word may be stale or missing.
+		if container.Task.Init == look.Alive || container.Task.Init == "" && container.State == cri.Running {
+			s.running = append(s.running, &l.Containers[i])
+		}
+	}
+	return s
+}
+
+// needs reports whether the sources were all read. If not, the kind is unknown.
+func (s *scene) needs(kind report.Kind, sources ...string) bool {
+	return s.needsFor(kind, nil, sources...)
+}
+
+// needsFor is needs for some of a kind's reasons.
+func (s *scene) needsFor(kind report.Kind, reasons []string, sources ...string) bool {
+	for _, name := range sources {
+		if source := s.look.Source(name); source.Status != report.SourceOK {
+			s.result.Blind = append(s.result.Blind, Blind{Kind: kind, Reasons: reasons, Why: name + ": " + source.Message})
+			return false
+		}
+	}
+	return true
+}
+
+// needsContainers reports whether the node's containers are known: from CRI,
+// or else from the OCI runtime's state.
+func (s *scene) needsContainers(kind report.Kind) bool {
+	return s.needs(kind, look.SourceProc) && (s.look.OK(look.SourceRunc) && s.look.Runtime.Fault != "" || s.needs(kind, look.SourceCRI))
+}
+
+// cannotJudge makes a kind unknown for one pod.
+func (s *scene) cannotJudge(kind report.Kind, pod look.PodRef, why string) {
+	s.result.Blind = append(s.result.Blind, Blind{Kind: kind, PodUID: pod.UID, Why: pod.Namespace + "/" + pod.Name + ": " + why})
+}
+
+const unreadProcess = "one of its processes could not be read"
+
+func (s *scene) wantEvents(uid string) {
+	if !slices.Contains(s.result.Suspects, uid) {
+		s.result.Suspects = append(s.result.Suspects, uid)
+	}
+}
+
+// found returns the confirmed candidates of a kind that pass the test.
+func (s *scene) found(kind report.Kind, test func(*Candidate) bool) []*Candidate {
+	var matching []*Candidate
+	for _, candidate := range s.result.Candidates {
+		if candidate.Kind == kind && candidate.Confidence == report.Confirmed && test(candidate) {
+			matching = append(matching, candidate)
+		}
+	}
+	return matching
+}
+
+func (s *scene) foundInPod(kind report.Kind, uid string) []*Candidate {
+	return s.found(kind, func(c *Candidate) bool { return c.PodUID == uid && uid != "" })
+}
+
+func (s *scene) foundInContainer(kind report.Kind, id string) []*Candidate {
+	return s.found(kind, func(c *Candidate) bool { return c.ContainerID == id })
+}
+
+func (s *scene) shimOf(sandbox *look.Sandbox) *look.Shim {
+	for i, shim := range s.look.Shims {
+		if shim.ID == sandbox.ID || slices.Contains(shim.Serves, sandbox.ID) {
+			return &s.look.Shims[i]
+		}
+	}
+	return nil
+}
+
+// liveIn returns the live processes of a sandbox's containers.
+func (s *scene) liveIn(sandbox *look.Sandbox) []look.Process {
+	var live []look.Process
+	for _, container := range s.containers[sandbox.Pod.UID] {
+		if container.SandboxID == sandbox.ID {
+			live = append(live, container.Task.Live()...)
+		}
+	}
+	return live
+}

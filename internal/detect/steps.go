@@ -1,0 +1,97 @@
+package detect
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
+)
+
+// A printed command may be pasted hours later, so none that does harm names a
+// PID: each finds its target by cgroup or by container ID.
+
+const noForce = "Do not force-delete the pod: its processes would keep running."
+
+func note(title, body string) report.Step { return report.Step{Title: title, Text: body} }
+
+// onNode is a step for a node that can start a pod, and so needs no SSH.
+func (s *scene) onNode(title, body, script string) report.Step {
+	step := atConsole(title, body, script)
+	if script != "" && s.look.Kubelet == look.KubeletRunning && s.look.Runtime.Fault == "" {
+		step.Command = fmt.Sprintf("kubectl -n kube-system debug node/%s --profile=sysadmin --image=%s --attach -q -- nsenter -t 1 -m -u -i -n -p -- sh -c %s",
+			text.Quote(s.look.Node), text.Quote(s.config.DebugImage), text.Quote(script))
+	}
+	return step
+}
+
+// atConsole is a step for a root shell on the node.
+func atConsole(title, body, script string) report.Step {
+	return report.Step{Title: title, Text: body, NodeCommand: script}
+}
+
+func withKubectl(title, body string, pod look.PodRef, verb, rest string) report.Step {
+	command := fmt.Sprintf("kubectl -n %s %s pod %s %s", text.Quote(pod.Namespace), verb, text.Quote(pod.Name), rest)
+	return report.Step{Title: title, Text: body, Command: strings.TrimSpace(command)}
+}
+
+// killScript kills all in a cgroup. cgroup.kill is not subject to AppArmor.
+// Without it the signal is sent from a systemd unit, since a debug pod has the
+// runtime's own label.
+func (s *scene) killScript(task look.Task, cgroup string) string {
+	switch {
+	case cgroup == "":
+		return ""
+	case task.CanKill:
+		return "echo 1 > " + text.Quote("/sys/fs/cgroup"+cgroup+"/cgroup.kill")
+	case s.look.CgroupVersion == 1:
+		cgroup = "/pids" + cgroup
+	}
+	return fmt.Sprintf("find %s -name cgroup.procs -exec cat {} + | systemd-run --quiet --wait --pipe --collect xargs -r kill -KILL",
+		text.Quote("/sys/fs/cgroup"+cgroup))
+}
+
+// podCgroup returns the cgroup around a container's if that is its pod's, else its own.
+func podCgroup(task look.Task) string {
+	if parent := path.Dir(task.Cgroup); strings.Contains(path.Base(parent), "pod") && !strings.Contains(task.Cgroup, ":") {
+		return parent
+	}
+	return task.Cgroup
+}
+
+// restart ends what has piled up in a container, as gently as its pod allows.
+func (s *scene) restart(title, gain string, container *look.Container) report.Step {
+	if pod := s.pods[container.Pod.UID]; pod != nil && pod.Workload != "" {
+		return withKubectl(title, gain+" "+pod.Workload+" replaces the pod.", container.Pod, "delete", "--wait=false")
+	}
+	return s.onNode(title, gain+" No controller would replace this pod, so do not delete it. This kills the container without warning, and kubelet starts it again if its restartPolicy allows.",
+		s.killScript(container.Task, container.Task.Cgroup))
+}
+
+// restartRuntime has a command only where the unit's name is certain.
+func (s *scene) restartRuntime(title, body string) report.Step {
+	units := map[string]string{"/run/containerd/containerd.sock": "containerd", "/run/crio/crio.sock": "crio"}
+	if unit, ok := units[s.look.Runtime.Endpoint]; ok {
+		return s.onNode(title, body, "systemctl restart "+unit)
+	}
+	return note(title, body)
+}
+
+func (s *scene) crictl(arguments string) string {
+	return "crictl -r " + text.Quote("unix://"+s.look.Runtime.Endpoint) + " " + arguments
+}
+
+// killShim finds the shim by its ID. The anchor keeps the command from matching itself.
+func killShim(id string) string {
+	return "pkill -KILL -f " + text.Quote("^[^ ]*(containerd-shim[^ ]*|conmon) (.* )?-(id|c) "+regexp.QuoteMeta(id)+"( |$)")
+}
+
+func (s *scene) startKubelet() report.Step {
+	if s.look.Kubelet == look.KubeletStopped {
+		return atConsole("Resume kubelet", "A signal or a debugger has stopped it. It then catches up by itself.", "pkill -CONT -x kubelet")
+	}
+	return atConsole("Start kubelet", "It then catches up by itself. If it will not start, its journal says why.", "systemctl start kubelet")
+}

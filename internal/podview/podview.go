@@ -1,0 +1,44 @@
+// Package podview is the JSON that the agent serves at /pods/NAMESPACE/NAME:
+// all that it knows of one pod. Fields may be added, and none removed.
+package podview
+
+import (
+	"time"
+
+	"github.com/podlinger/podlinger/report"
+)
+
+// Pod is one pod, present or lately gone.
+type Pod struct {
+	UID        string    `json:"uid"`
+	ObservedAt time.Time `json:"observedAt"`
+	Timeline   []Moment  `json:"timeline"`
+	// Containers holds those that have processes.
+	Containers []Container      `json:"containers"`
+	Findings   []report.Finding `json:"findings"`
+	Resolved   []report.Finding `json:"resolved"`
+	// Unknown says what could not be judged of this pod.
+	Unknown []report.Check `json:"unknown"`
+}
+
+// Moment is one step of a container's stop.
+type Moment struct {
+	At   time.Time `json:"at"`
+	What string    `json:"what"`
+}
+
+// Container is a container's processes.
+type Container struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Processes holds the first few of ProcessCount.
+	Processes    []Process `json:"processes"`
+	ProcessCount int       `json:"processCount"`
+}
+
+// Process is a process, or a thread that is blocked.
+type Process struct {
+	report.Process
+	Parent  int    `json:"parent"`
+	WaitsIn string `json:"waitsIn,omitempty"`
+}
