@@ -1,3 +1,73 @@
+// Command podlinger finds what should be dead on a Kubernetes node and is not.
 package main
 
-func main() {}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
+	"github.com/podlinger/podlinger/agent"
+	"github.com/podlinger/podlinger/internal/cli"
+	"github.com/podlinger/podlinger/internal/version"
+)
+
+func main() {
+	// Each processor of a large node would cost memory, and one look at a time needs few.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	}
+	// client-go would log each retry; a source's failure is told once.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	return cli.Execute(ctx, newRoot(), args, stdout, stderr)
+}
+
+func newRoot() *cobra.Command {
+	var options agent.Options
+	root := &cobra.Command{
+		Use:               "podlinger",
+		Short:             "Find what should be dead on this Kubernetes node and is not",
+		Long:              "podlinger finds leaked exec probes, denied kills, zombie sandboxes and stuck pods. It only reads.\nEach flag can be set in the environment: --node-name is PODLINGER_NODE_NAME.",
+		Version:           version.String(),
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&options.RuntimeEndpoint, "runtime-endpoint", "", "CRI socket (found by itself if unset)")
+	flags.StringVar(&options.Kubeconfig, "kubeconfig", "", "kubeconfig file (default $KUBECONFIG, else the pod's service account)")
+	flags.StringVar(&options.NodeName, "node-name", "", "this node's name in the cluster (default its host name)")
+	flags.StringVar(&options.Pods, "pods", "", "file or directory of this node's Pod manifests, where there is no API server")
+	flags.StringVar(&options.Config, "config", "", "config file")
+	flags.StringVar(&options.HostRoot, "host-root", "", "where the node's / is mounted (found by itself if unset)")
+	root.AddCommand(newAgent(&options), newScan(&options), newCapture(&options), newDoctor(&options))
+	return root
+}
+
+// readEnvironment fills the flags that were not given from PODLINGER_*.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "PODLINGER_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag.Name))
+		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
+			if failure := flags.Set(flag.Name, value); failure != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,159 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+
+	"github.com/podlinger/podlinger/internal/catalog"
+	"github.com/podlinger/podlinger/internal/engine"
+	"github.com/podlinger/podlinger/internal/export/conditions"
+	"github.com/podlinger/podlinger/internal/export/events"
+	"github.com/podlinger/podlinger/internal/export/logs"
+	"github.com/podlinger/podlinger/internal/export/metrics"
+	"github.com/podlinger/podlinger/internal/export/web"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/internal/track"
+	"github.com/podlinger/podlinger/internal/version"
+)
+
+// Outputs says where the daemon reports. The zero value only logs.
+type Outputs struct {
+	// WebAddress serves /metrics, /healthz and /readyz.
+	WebAddress string
+	// WebConfig is an exporter-toolkit file, with TLS or passwords for WebAddress.
+	WebConfig string
+	// APIAddress serves /findings and all else that the plugin needs, to anyone who can reach it.
+	APIAddress string
+	// Conditions names the node conditions to keep. Others of podlinger's are removed.
+	Conditions []string
+	Events     bool
+	Log        *slog.Logger
+}
+
+// Run is the daemon. It returns nil once ctx ends, and an error if it cannot start or serve.
+func Run(ctx context.Context, options Options, outputs Outputs) error {
+	enabled, err := parseConditions(outputs.Conditions)
+	if err != nil {
+		return err
+	}
+	if err := toolkit.Validate(outputs.WebConfig); err != nil {
+		return fmt.Errorf("--web.config.file: %w", err)
+	}
+	n, err := open(options)
+	if err != nil {
+		return err
+	}
+	d := &daemon{node: n, log: cmp.Or(outputs.Log, slog.Default()), engine: engine.New(&n.config, engine.AgentWatch),
+		metrics: metrics.New(n.config.MaxSeries), started: time.Now()}
+	defer d.group.Wait()
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	if err := d.listen(running, fail, outputs); err != nil {
+		return err
+	}
+	d.log.Info("started", "version", version.String(), "node", n.sources.Node)
+	d.updates = append(d.updates, logs.NewWriter(d.log).Update)
+	if n.client != nil {
+		writer := conditions.NewWriter(n.client, n.sources.Node, enabled, n.config.Conditions, d.log)
+		d.updates = append(d.updates, writer.Update)
+		d.group.Go(func() { writer.Run(running) })
+	}
+	if n.client != nil && outputs.Events {
+		writer := events.NewWriter(n.client, d.log)
+		d.updates = append(d.updates, writer.Update)
+		d.group.Go(func() { writer.Run(running) })
+	}
+	n.watchPods(running, &d.group)
+	err = loop{node: n, engine: d.engine, after: d.publish}.run(running)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return cmp.Or(context.Cause(running), err)
+}
+
+func parseConditions(names []string) ([]catalog.Condition, error) {
+	enabled := make([]catalog.Condition, len(names))
+	for i, name := range names {
+		if enabled[i] = catalog.Condition(name); !slices.Contains(catalog.Conditions, enabled[i]) {
+			return nil, fmt.Errorf("--node-conditions: %q is not a condition; want none, or some of %s", name, text.List(catalog.Conditions, len(catalog.Conditions)))
+		}
+	}
+	return enabled, nil
+}
+
+type daemon struct {
+	node    *node
+	log     *slog.Logger
+	engine  *engine.Engine
+	metrics *metrics.Exporter
+	updates []func(*track.State)
+	group   sync.WaitGroup
+	started time.Time
+	looked  atomic.Int64 // the last look, as the time since started
+}
+
+func (d *daemon) publish(l *look.Look, state *track.State, took time.Duration) (time.Duration, bool) {
+	d.looked.Store(int64(time.Since(d.started)))
+	d.metrics.Update(state, l.Denials, took)
+	for _, update := range d.updates {
+		update(state)
+	}
+	return state.NextLook, true
+}
+
+// healthy fails only if looks have stopped. Every source has a deadline, so
+// that is a fault of ours, and a restart helps; it would not help a sick node.
+func (d *daemon) healthy() error {
+	if idle := time.Since(d.started) - time.Duration(d.looked.Load()); idle > d.node.config.LookInterval+10*time.Minute {
+		return errors.New("no look has finished for " + text.Duration(idle))
+	}
+	return nil
+}
+
+func (d *daemon) listen(ctx context.Context, fail context.CancelCauseFunc, outputs Outputs) error {
+	registry := prometheus.NewRegistry()
+	// Not the process collector, which would read /proc at each scrape.
+	registry.MustRegister(d.metrics, collectors.NewGoCollector(collectors.WithGoCollectorMemStatsMetricsDisabled()))
+	api := &web.API{Engine: d.engine, Capture: func(ctx context.Context, length time.Duration, w io.Writer) error {
+		_, err := d.node.scan(ctx, length, w)
+		return err
+	}}
+	for _, listener := range []struct {
+		flag, address, config string
+		handler               http.Handler
+	}{
+		{"--web.listen-address", outputs.WebAddress, outputs.WebConfig, web.Public(registry, d.healthy)},
+		{"--api.listen-address", outputs.APIAddress, "", api.Handler()},
+	} {
+		if listener.address == "" {
+			continue
+		}
+		socket, err := new(net.ListenConfig).Listen(ctx, "tcp", listener.address)
+		if err != nil {
+			return fmt.Errorf("%s: %w", listener.flag, err)
+		}
+		server := &http.Server{Handler: listener.handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+			WriteTimeout: 2 * web.MaxCapture, BaseContext: func(net.Listener) context.Context { return ctx }}
+		context.AfterFunc(ctx, func() { _ = server.Close() })
+		d.group.Go(func() {
+			err := toolkit.Serve(socket, server, &toolkit.FlagConfig{WebConfigFile: &listener.config}, slog.New(slog.DiscardHandler))
+			fail(fmt.Errorf("%s: %w", listener.flag, err))
+		})
+	}
+	return nil
+}

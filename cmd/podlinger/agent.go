@@ -1,0 +1,41 @@
+package main
+
+import (
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podlinger/podlinger/agent"
+	"github.com/podlinger/podlinger/internal/catalog"
+	"github.com/podlinger/podlinger/internal/cli"
+)
+
+func newAgent(options *agent.Options) *cobra.Command {
+	cmd := &cobra.Command{Use: "agent", Short: "Watch this node, and report through metrics, conditions, events and the log", Args: cobra.NoArgs}
+	var outputs agent.Outputs
+	var all []string
+	for _, condition := range catalog.Conditions {
+		all = append(all, string(condition))
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&outputs.WebAddress, "web.listen-address", ":9757", "address of /metrics, /healthz and /readyz")
+	flags.StringVar(&outputs.WebConfig, "web.config.file", "", "exporter-toolkit file with TLS or passwords for that address")
+	flags.StringVar(&outputs.APIAddress, "api.listen-address", "127.0.0.1:9758", "address of /findings and the plugin's routes; it has no authentication")
+	conditions := flags.StringSlice("node-conditions", all, "node conditions to keep, or none")
+	flags.BoolVar(&outputs.Events, "events", true, "write events")
+	format := cli.Choice(cmd, "log.format", "", "format of the log", "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if strings.Join(*conditions, ",") != "none" {
+			for _, name := range *conditions {
+				outputs.Conditions = append(outputs.Conditions, strings.TrimSpace(name))
+			}
+		}
+		outputs.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		if *format == "json" {
+			outputs.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+		}
+		return agent.Run(cmd.Context(), *options, outputs)
+	}
+	return cmd
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podlinger/podlinger/agent"
+	"github.com/podlinger/podlinger/internal/cli"
+	"github.com/podlinger/podlinger/internal/export/terminal"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
+)
+
+var errTooShort = errors.New("--for: want at least 1s, as it takes two looks to confirm a fault")
+
+func lengthFlag(cmd *cobra.Command) *time.Duration {
+	return cmd.Flags().Duration("for", 15*time.Second, "how long to watch; a leak that ends by itself takes three of its probe's periods")
+}
+
+func newScan(options *agent.Options) *cobra.Command {
+	cmd := &cobra.Command{Use: "scan", Short: "Watch this node briefly and print its findings", Args: cobra.NoArgs,
+		Long: "Watch this node briefly and print its findings. Nothing is written to the cluster.\n\n" +
+			"Exit status: 1 for a finding at or above --fail-on; else 2 for bad usage, or if CRI, /proc\nor the pods could not be read; else 0."}
+	length := lengthFlag(cmd)
+	from := cmd.Flags().String("from", "", "replay this capture instead of watching; - is standard input")
+	output := cli.Choice(cmd, "output", "o", "output format", "table", "wide", "json")
+	failOn := cli.Choice(cmd, "fail-on", "", "least severity that gives exit status 1", "warning", "critical", "info", "none")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		var document *report.Document
+		switch {
+		case *from != "":
+			document, err = replay(*from, cmd.InOrStdin(), options.Config)
+		case *length < time.Second:
+			err = errTooShort
+		default:
+			document, err = agent.Scan(cmd.Context(), *options, *length)
+		}
+		if err != nil {
+			return err
+		}
+		if *output == "json" {
+			err = cli.PrintJSON(cmd.OutOrStdout(), document)
+		} else {
+			printScan(terminal.Printer{Out: cmd.OutOrStdout(), Now: document.ObservedAt, Wide: *output == "wide", OnNode: true}, document)
+		}
+		if err == nil && *failOn != "none" && slices.ContainsFunc(document.Findings, func(f report.Finding) bool { return f.Severity.Rank() >= report.Severity(*failOn).Rank() }) {
+			return cli.Found
+		}
+		return errors.Join(err, unreadable(cmd.ErrOrStderr(), document))
+	}
+	return cmd
+}
+
+func replay(name string, stdin io.Reader, config string) (*report.Document, error) {
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		stdin = file
+	}
+	document, err := agent.Replay(stdin, config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return document, nil
+}
+
+func printScan(printer terminal.Printer, document *report.Document) {
+	printer.Document(document)
+	for _, source := range document.Sources {
+		if source.Name == look.SourcePods && source.Status == report.SourceNotApplicable {
+			printer.Line(0, "Without an API server, probes, hooks and deletions are not known. "+grants[look.SourcePods])
+		}
+	}
+}
+
+// unreadable returns cli.Trouble if a source that every scan needs, or that was asked for, failed.
+func unreadable(stderr io.Writer, document *report.Document) (err error) {
+	for _, source := range document.Sources {
+		if source.Status == report.SourceUnavailable && slices.Contains([]string{look.SourceCRI, look.SourceProc, look.SourcePods}, source.Name) {
+			_, _ = fmt.Fprintf(stderr, "cannot read %s: %s\n", source.Name, text.Clean(source.Message))
+			err = cli.Trouble
+		}
+	}
+	return err
+}
+
+func newCapture(options *agent.Options) *cobra.Command {
+	cmd := &cobra.Command{Use: "capture FILE", Short: "Save what a scan sees, to replay anywhere with scan --from", Args: cobra.ExactArgs(1),
+		Long: "Save what a scan sees, gzipped, to replay anywhere with scan --from. \"-\" is standard output. Ctrl-C ends it early.\n" +
+			"A capture holds the names of pods and programs, and no argument, environment variable or message."}
+	length := lengthFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *length < time.Second {
+			return errTooShort
+		}
+		var document *report.Document
+		if err := cli.WriteFile(args[0], cmd.OutOrStdout(), func(w io.Writer) (err error) {
+			document, err = agent.Capture(cmd.Context(), *options, *length, w)
+			return err
+		}); err != nil {
+			return err
+		}
+		cmd.PrintErrf("Captured %s, with %s.\n", document.Node, text.Count(len(document.Findings), "finding"))
+		return unreadable(cmd.ErrOrStderr(), document)
+	}
+	return cmd
+}

@@ -1,0 +1,83 @@
+// Package capture writes and replays what a scan saw. A capture is gzipped
+// JSON lines: a header, then looks and samples in order, then an end mark.
+// Every release reads every earlier version.
+package capture
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/internal/version"
+)
+
+const (
+	format = "podlinger-capture"
+	// Version is the format that this release writes.
+	Version = 1
+
+	// MaxSize limits a capture once unpacked.
+	MaxSize = 256 << 20
+	// A line holds one look. Its objects are limited too, as an empty one takes
+	// a hundred times its size once decoded.
+	maxLine    = 32 << 20
+	maxObjects = 200_000
+)
+
+var errTooLarge = fmt.Errorf("the capture is over the limit of %s unpacked, or of %s and %d objects in one look",
+	text.Bytes(MaxSize), text.Bytes(maxLine), maxObjects)
+
+type header struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+	Release string `json:"release"`
+	Config  string `json:"config"` // as a config file, with every setting
+}
+
+// Record is one line after the header. One of its fields is set.
+type Record struct {
+	Look   *look.Look   `json:"look,omitempty"`
+	Sample *look.Sample `json:"sample,omitempty"`
+	End    bool         `json:"end,omitempty"`
+}
+
+// Writer writes a capture. Its first error is kept for Close.
+type Writer struct {
+	packer *gzip.Writer
+	size   int
+	err    error
+}
+
+// NewWriter starts a capture.
+func NewWriter(w io.Writer, settings *config.Config) *Writer {
+	marshalled, err := settings.Marshal()
+	writer := &Writer{packer: gzip.NewWriter(w), err: err}
+	writer.writeLine(json.Marshal(header{Format: format, Version: Version, Release: version.String(), Config: string(marshalled)}))
+	return writer
+}
+
+// Write adds a look or a sample.
+func (w *Writer) Write(record Record) { w.writeLine(json.Marshal(record)) }
+
+func (w *Writer) writeLine(line []byte, err error) {
+	// What could not be replayed is not worth writing.
+	if w.size += len(line) + 1; err == nil && (w.size > MaxSize || !fits(line)) {
+		err = errTooLarge
+	}
+	if w.err == nil {
+		if w.err = err; err == nil {
+			_, w.err = w.packer.Write(append(line, '\n'))
+		}
+	}
+}
+
+// Close ends the capture. Without it, the capture reads as truncated.
+func (w *Writer) Close() error {
+	w.Write(Record{End: true})
+	return errors.Join(w.err, w.packer.Close())
+}

@@ -1,0 +1,100 @@
+// Package cli is what podlinger's two commands share: exit statuses, flags
+// with a fixed set of values, and output files that are whole or absent.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// Status is an error that only sets the exit status: its cause has been printed.
+type Status int
+
+// The statuses other than success.
+const (
+	Found   Status = 1 // something at or above --fail-on
+	Trouble Status = 2 // bad usage, or something could not be read
+)
+
+func (s Status) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Execute runs a command and returns its exit status.
+func Execute(ctx context.Context, root *cobra.Command, args []string, stdout, stderr io.Writer) int {
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee %q", err, cmd.CommandPath()+" --help")
+	})
+	status := Status(0)
+	if err := root.ExecuteContext(ctx); err != nil && !errors.As(err, &status) {
+		if errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		_, _ = fmt.Fprintln(stderr, "error:", err)
+		status = Trouble
+	}
+	return int(status)
+}
+
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+func (c choice) String() string { return *c.value }
+func (c choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return errors.New("want one of " + strings.Join(c.allowed, ", "))
+	}
+	*c.value = value
+	return nil
+}
+
+// Choice adds a flag that takes one of the allowed values, by default the first.
+func Choice(cmd *cobra.Command, name, short, usage string, allowed ...string) *string {
+	value := allowed[0]
+	cmd.Flags().VarP(choice{&value, allowed}, name, short, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return &value
+}
+
+// PrintJSON prints a value indented, with shell characters left readable.
+func PrintJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// WriteFile has write fill a file, which replaces any of that name only once
+// it is whole. "-" is standard output.
+func WriteFile(name string, stdout io.Writer, write func(io.Writer) error) error {
+	if name == "-" {
+		return write(stdout)
+	}
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; \"-\" is standard output", name)
+	}
+	file, err := os.CreateTemp(filepath.Dir(name), "."+filepath.Base(name)+".*")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err))
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if err := errors.Join(write(file), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}
