@@ -1,0 +1,92 @@
+//go:build e2e
+
+package runtime_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+func check(t *testing.T, kind report.Kind) report.CheckStatus {
+	t.Helper()
+	checks := agent.Document(t).Checks
+	return checks[slices.IndexFunc(checks, func(c report.Check) bool { return c.Kind == kind })].Status
+}
+
+// H3, and H10's sandbox after a reboot.
+func TestRuntimeStoppedThenHung(t *testing.T) {
+	healthy := node.Start(t, "h3", "")
+	rebooted := node.Start(t, "h10-rebooted", "")
+	sick := node.Start(t, "zombies-without-cri", `containers: [{command: [sh, -c, '(until [ -e /tmp/go ]; do sleep 1; done; while :; do (sleep 0.1 &); sleep 1; done) & exec sleep 86400']}]`)
+	agent.ExpectSilence(t, 6*time.Second, about(healthy))
+
+	reboot := "kill -KILL " + node.ShimPID(t, rebooted.SandboxID) + " " + node.PID(t, rebooted.SandboxID) + " " + node.PID(t, rebooted.IDs["app"])
+	network := node.Sh(t, "ip netns identify %s", node.PID(t, rebooted.SandboxID))
+	node.Sh(t, "systemctl stop containerd; %s; ip netns del %s; touch /proc/%s/root/tmp/go", reboot, network, node.PID(t, sick.IDs["app"]))
+	down := agent.Expect(t, stage.Of("", report.RuntimeUnresponsive, "RuntimeDown"))
+	if status := check(t, report.ZombieSandbox); status != report.CheckUnknown {
+		t.Errorf("without CRI, ZombieSandbox is %s", status)
+	}
+	agent.Expect(t, stage.Of(sick.Name, report.DefunctProcesses, "ParentNotReaping"))
+	stage.Contains(t, scrape(t), `podlinger_source_up{source="cri"} 0`)
+	// A scan that has never seen CRI names the pod from runc's state.
+	stage.Contains(t, node.Sh(t, "podlinger scan --for 12s --config /run/podlinger.yaml || [ $? = 1 ]"), "DefunctProcesses/ParentNotReaping default/"+sick.Name, "RuntimeDown")
+	node.Apply(t, down, "Restart the runtime")
+	agent.ExpectCleared(t, down)
+
+	node.Sh(t, "systemctl restart careless; pkill -STOP -x containerd")
+	hung := agent.Expect(t, stage.Of("", report.RuntimeUnresponsive, "RuntimeHung"))
+	node.Sh(t, "pkill -CONT -x containerd")
+	agent.ExpectCleared(t, hung)
+	agent.ExpectSilence(t, delay+5*time.Second, about(healthy, rebooted))
+	await(t, healthy, 1, "sleep 86400")
+	if !rebooted.Exited(t, "app") {
+		t.Error("the rebooted pod still runs")
+	}
+}
+
+// F9 and F10's real cause: containerd loses its metadata. And F11, as the CNI's configuration goes too.
+func TestLostMetadataAndFailedTeardown(t *testing.T) {
+	const database = "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"
+	stuck := node.Start(t, "f11", "")
+	node.Sh(t, "cp %s /run/meta.db", database)
+	running, childless := node.Start(t, "f10-forgotten", "hostNetwork: true"), node.Start(t, "f9", "hostNetwork: true")
+	empty := "kill -KILL " + node.PID(t, childless.SandboxID) + " " + node.PID(t, childless.IDs["app"])
+	node.RestartRuntime(t, "cp /run/meta.db "+database+"; "+empty+"; mv /etc/cni/net.d/10-test.conflist /run/")
+	restore := "[ ! -e /run/10-test.conflist ] || mv /run/10-test.conflist /etc/cni/net.d/"
+	t.Cleanup(func() { node.Sh(t, "%s", restore) })
+	if stuck.StopSandbox() == nil {
+		t.Fatal("the teardown worked without a CNI configuration")
+	}
+	stuck.Forget(t)
+
+	leaked := agent.Expect(t, stage.Of(stuck.Name, report.ZombieSandbox, "NotRemovable"))
+	stage.Says(t, leaked, "pod IP 10.88.")
+	shimOf := func(pod *stage.Pod) stage.Match {
+		return func(f report.Finding) bool { return f.Kind == report.OrphanedShim && f.SandboxID == pod.SandboxID }
+	}
+	idle, busy := agent.Expect(t, shimOf(childless)), agent.Expect(t, shimOf(running))
+	if idle.Reason != "Empty" || busy.Reason != "Running" {
+		t.Errorf("the shims are %s and %s, want Empty and Running", idle.Reason, busy.Reason)
+	}
+	stage.Says(t, busy, `"sleep"`, "of memory")
+	container := agent.Expect(t, func(f report.Finding) bool {
+		return f.Kind == report.OrphanedContainer && f.ContainerID == running.IDs["app"]
+	})
+	if container.CausedBy != busy.ID {
+		t.Errorf("the container is caused by %q, want its shim", container.CausedBy)
+	}
+
+	for _, step := range slices.Concat(idle.Remedy.Steps, busy.Remedy.Steps) {
+		node.Sh(t, "%s", step.NodeCommand)
+	}
+	node.Sh(t, "%s", restore)
+	stage.Eventually(t, stage.Patience, "the teardown", func() bool { return stuck.StopSandbox() == nil })
+	for _, finding := range []report.Finding{leaked, idle, busy, container} {
+		agent.ExpectCleared(t, finding)
+	}
+}

@@ -1,0 +1,132 @@
+//go:build e2e
+
+package runtime_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+
+	testnode "github.com/podlinger/podlinger/e2e/node"
+)
+
+// H1 is every pod here: its shim's parent is PID 1, and its ID is the sandbox's.
+func TestH2ShimsOfOthers(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "h2", `{hostPID: true, hostNetwork: true, containers: [{command: [sh, -c,
+  'printf "#!/bin/sh\nsleep 86400\n" >/tmp/containerd-shim-runc-v2; chmod +x /tmp/cont*;
+   /tmp/containerd-shim-runc-v2 -namespace k8s.io -id imitation -address /run/containerd/containerd.sock']}]}`)
+	if parent := node.Sh(t, "ps -o ppid= -p %s", node.ShimPID(t, pod.SandboxID)); parent != "1" {
+		t.Errorf("the shim's parent is %s", parent)
+	}
+	// Docker's namespace, and a second daemon that uses Kubernetes's.
+	node.Sh(t, `mkdir -p /opt/h2/bin; cp /bin/busybox /opt/h2/bin/sleep
+		printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/run/second.toml
+		systemd-run -q --collect -u second -p Type=notify -p KillMode=process containerd -c /run/second.toml -a /run/second/second.sock --root /var/lib/second --state /run/second
+		ctr -n moby run -d --null-io --rootfs /opt/h2 of-docker sleep 86400
+		ctr -a /run/second/second.sock -n k8s.io run -d --null-io --rootfs /opt/h2 of-second sleep 86400`)
+	t.Cleanup(func() {
+		node.Sh(t, `for at in "-n moby:of-docker" "-a /run/second/second.sock -n k8s.io:of-second"; do
+			ctr ${at%%:*} task rm -f ${at#*:}; ctr ${at%%:*} container rm ${at#*:}; done; systemctl stop second`)
+	})
+	if shims := node.Sh(t, "pgrep -fc 'containerd-shim.* -id (of-docker|of-second|imitatio[n]) '"); shims < "3" {
+		t.Errorf("%s foreign shims run, want 3", shims)
+	}
+	agent.ExpectSilence(t, quiet, func(f report.Finding) bool {
+		return about(pod)(f) || strings.HasPrefix(f.SandboxID+f.ContainerID, "of-") || f.SandboxID == "imitation"
+	})
+}
+
+func TestH4H5H6PeopleAndDaemons(t *testing.T) {
+	t.Parallel()
+	// The application runs the probe's own command, in its session and in one of its own.
+	pod := node.Start(t, "h4", `{hostNetwork: true, containers: [{
+  command: [sh, -c, 'mkfifo /tmp/never; cat /tmp/never & setsid cat /tmp/never & (setsid sh -c "sleep 5551 &" &); wait'],
+  readinessProbe: {exec: {command: [cat, /tmp/never]}, timeoutSeconds: 2, periodSeconds: 15},
+  lifecycle: {postStart: {exec: {command: [sh, -c, 'sleep 5552 >/dev/null 2>&1 &']}}}}]}`)
+	pod.Exec(pod.Spec.Containers[0].Lifecycle.PostStart.Exec.Command...)
+	pod.Exec("sleep", "3600")
+	pod.Exec("cat", "/tmp/never")
+	pod.Exec("sh", "-c", "nohup sleep 5553 >/dev/null 2>&1 &")
+	debug := stage.Manifest(t, "", "containers: [{name: debugger, command: [sleep, '5554']}]").Spec.Containers[0]
+	pod.RunContainer(t, debug)
+	await(t, pod, 5, "^sleep (555.|3600)")
+	await(t, pod, 3, "^cat /tmp/never")
+	agent.ExpectSilence(t, quiet+30*time.Second, about(pod))
+}
+
+func TestH7SlowAndKilledProbes(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "h7", `{hostNetwork: true, containers: [{command: [tail, -f, /dev/null],
+  readinessProbe: {exec: {command: [sleep, "8"]}, timeoutSeconds: 12, periodSeconds: 15},
+  livenessProbe: {exec: {command: [sleep, "5"]}, timeoutSeconds: 2, periodSeconds: 10}}]}`)
+	await(t, pod, 1, "^sleep 8")
+	await(t, pod, 1, "^sleep 5")
+	agent.ExpectSilence(t, quiet+30*time.Second, about(pod))
+}
+
+func TestH8HarmlessZombies(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "h8", `{hostNetwork: true, containers: [
+  {name: few, command: [workload, zombies, "8"]},
+  {name: reaped, command: [sh, -c, 'while :; do sh -c "for i in 1 2 3 4 5 6; do sleep \$i & done; exec sleep 10"; done']},
+  {name: headless, command: [workload, headless]}]}`)
+	stage.Eventually(t, stage.Patience, "the zombies", func() bool {
+		return node.Succeeds("[ $(pgrep -c -r Z -P %s) = 8 ] && ps -o stat= -p %s | grep Z", node.PID(t, pod.IDs["few"]), node.PID(t, pod.IDs["headless"]))
+	})
+	agent.ExpectSilence(t, quiet, about(pod))
+}
+
+func TestH9SharedPIDNamespaces(t *testing.T) {
+	t.Parallel()
+	const containers = `hostNetwork: true, containers: [{readinessProbe: {exec: {command: [sleep, "1"]}, timeoutSeconds: 9, periodSeconds: 20}},
+  {name: other, command: [sh, -c, '(setsid sleep 4441 &); exec sleep 86400']}]}`
+	shared, host := node.Start(t, "h9-shared", "{shareProcessNamespace: true, "+containers), node.Start(t, "h9-host", "{hostPID: true, "+containers)
+	await(t, shared, 1, "^sleep 4441")
+	await(t, host, 1, "^sleep 4441")
+	agent.ExpectSilence(t, quiet+20*time.Second, about(shared, host))
+}
+
+func TestH10FinishedAndWaitingPods(t *testing.T) {
+	t.Parallel()
+	finished, uncollected := node.Start(t, "h10-job", `containers: [{command: ["true"]}]`), node.Start(t, "h10-uncollected", "")
+	stage.Must(t, finished.StopSandbox())
+	stage.Must(t, uncollected.StopSandbox())
+	uncollected.Forget(t)
+	waiting := node.Admit(t, stage.Manifest(t, "h10-volume", ""))
+	node.Sh(t, "mkdir -p %s", waiting.CgroupDir("pids"))
+	agent.ExpectSilence(t, quiet, about(finished, uncollected, waiting))
+}
+
+// One has a mirror pod with a UID of its own, and the other none yet.
+func TestH11StaticPods(t *testing.T) {
+	t.Parallel()
+	var pods []*stage.Pod
+	for _, hash := range []string{"0123456789abcdef0123456789abcdef", "fedcba9876543210fedcba9876543210"} {
+		manifest := stage.Manifest(t, "h11-"+hash[:2]+"-"+testnode.Name, "hostNetwork: true")
+		manifest.UID, manifest.Annotations = types.UID(hash), map[string]string{"kubernetes.io/config.source": "file", "kubernetes.io/config.hash": hash}
+		pods = append(pods, node.Admit(t, manifest))
+		pods[len(pods)-1].Launch(t)
+	}
+	mirror := stage.Manifest(t, pods[0].Name, "hostNetwork: true")
+	mirror.Annotations = map[string]string{"kubernetes.io/config.mirror": string(pods[0].UID)}
+	node.Admit(t, mirror)
+	agent.ExpectSilence(t, quiet, about(pods...))
+}
+
+func TestH15H16SleepingAndSlowToStop(t *testing.T) {
+	t.Parallel()
+	node.Mount(t, "/mnt/h15")
+	sleeping := node.Start(t, "h15", `{hostNetwork: true, containers: [{command: [workload, headless, /mnt/h15/file], volumeMounts: [{name: v, mountPath: /mnt/h15}]}]}`)
+	node.Freeze(t, "/mnt/h15")
+	slow := node.Start(t, "h16", "{hostNetwork: true, terminationGracePeriodSeconds: 86400}")
+	slow.MarkDeleted(t)
+	node.Sh(t, "runc --root /run/containerd/runc/k8s.io pause %s; sleep 8; runc --root /run/containerd/runc/k8s.io resume %[1]s", slow.IDs["app"])
+	node.Sh(t, "ps -Lo stat= -p %s | grep D", node.PID(t, sleeping.IDs["app"]))
+	agent.ExpectSilence(t, quiet, about(sleeping, slow))
+}

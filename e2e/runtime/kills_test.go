@@ -1,0 +1,120 @@
+//go:build e2e
+
+package runtime_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+func confinedBy(profile string) string {
+	return fmt.Sprintf("securityContext: {appArmorProfile: {type: Localhost, localhostProfile: %q}}", profile)
+}
+
+// refuse stops a container twice, as kubelet would, and both must fail with the given words.
+func refuse(t *testing.T, pod *stage.Pod, name, words string) {
+	t.Helper()
+	for range 2 {
+		if err := pod.Stop(name); err == nil || !strings.Contains(err.Error(), words) {
+			t.Fatalf("stopping %s gave %v, want %q", name, err, words)
+		}
+	}
+}
+
+// F5 with a Localhost profile, mended as the remedy says. H17 follows: the old denial stays in every log.
+func TestF5LabelledRuncIsRefused(t *testing.T) {
+	t.Parallel()
+	node.LabelRuntime(t, "runc", "/opt/labelled/runc")
+	node.Install(t, "f5", stage.Profile("f5", "", stage.Aloof))
+	pod := node.Start(t, "f5", fmt.Sprintf(`{hostNetwork: true, runtimeClassName: labelled-runc, containers: [{name: freed, %s}, {name: mended, %[1]s}]}`, confinedBy("f5")))
+	predicted := agent.Expect(t, stage.Of(pod.Name, report.KillWouldBeDenied, "WillHang"))
+	stage.Contains(t, scrape(t), `podlinger_unkillable_containers{peer="runc",profile="f5"} 2`)
+
+	denied := map[string]report.Finding{}
+	for _, name := range []string{"freed", "mended"} {
+		refuse(t, pod, name, "unable to signal init: permission denied")
+		denied[name] = agent.Expect(t, func(f report.Finding) bool {
+			return stage.Of(pod.Name, report.KillDenied, "AppArmor")(f) && f.Container == name
+		})
+	}
+	stage.Says(t, denied["freed"], `Profile f5 does not let peer "runc" send term or kill.`, "unable to signal init: permission denied")
+	if rule := denied["freed"].AppArmor.MissingRule; rule != "signal (receive) set=(term, kill) peer=runc," {
+		t.Errorf("the missing rule is %q", rule)
+	}
+	if told := node.Sh(t, `grep '"event":"opened","kind":"KillWouldBeDenied"' /run/podlinger.log | grep -c '"profile":"f5"'`); told != "1" {
+		t.Errorf("two containers under one profile were logged %s times", told)
+	}
+
+	node.Apply(t, denied["freed"], "Free this pod")
+	agent.ExpectCleared(t, denied["freed"])
+	node.Apply(t, denied["mended"], "Mend this node")
+	agent.ExpectCleared(t, denied["mended"])
+	agent.ExpectCleared(t, predicted)
+	if pod.Exited(t, "mended") {
+		t.Fatal("the finding cleared only because the container ended")
+	}
+	stage.Must(t, pod.Stop("mended"))
+}
+
+// A plain deny rule writes no record, so there is only runc's log and the kernel's answer.
+func TestDeniedWithoutAnyRecord(t *testing.T) {
+	t.Parallel()
+	node.LabelRuntime(t, "crun", "/opt/labelled/crun")
+	node.Load(t, stage.Profile("silent", "", "signal, deny signal peer=crun,"))
+	pod := node.Start(t, "silent", `{hostNetwork: true, runtimeClassName: labelled-crun, containers: [{`+confinedBy("silent")+`}]}`)
+	pod.MarkDeleted(t)
+	refuse(t, pod, "app", "Permission denied")
+	denied := agent.Expect(t, stage.Of(pod.Name, report.KillDenied, "AppArmor"))
+	if stuck := agent.Expect(t, stage.Of(pod.Name, report.TerminationStuck, "KillDenied")); stuck.CausedBy != denied.ID {
+		t.Errorf("the stuck pod is caused by %q, want the denial", stuck.CausedBy)
+	}
+	if node.Succeeds(`dmesg | grep 'DENIED.*profile="silent"'`) {
+		t.Error("the denial was logged")
+	}
+	node.Apply(t, denied, "Free this pod")
+	agent.ExpectCleared(t, denied)
+}
+
+func TestRuntimeWithoutCapKill(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "eperm", `{hostNetwork: true, runtimeClassName: staged, containers: [{securityContext: {runAsUser: 1000}}]}`)
+	node.Sh(t, "touch /run/staged/kill-%s", pod.IDs["app"])
+	refuse(t, pod, "app", "operation not permitted")
+	denied := agent.Expect(t, stage.Of(pod.Name, report.KillDenied, "NotPermitted"))
+	node.Apply(t, denied, "Free this pod")
+	agent.ExpectCleared(t, denied)
+}
+
+// F8, with the records going to auditd, whose log is rotated on the way. H17's records are mixed in.
+func TestF8WorkloadCannotSignalItself(t *testing.T) {
+	t.Parallel()
+	node.Sh(t, "systemctl start auditd")
+	t.Cleanup(func() { node.Sh(t, "systemctl kill auditd") })
+	node.Install(t, "f8", stage.Profile("f8", "", "signal (receive) peer=unconfined,"))
+	node.Load(t, stage.Profile("h17-complain", "complain", "signal (receive) peer=unconfined,")+
+		strings.Replace(stage.Profile("h17-ptrace", "", "signal,"), "ptrace,", "ptrace (tracedby),", 1))
+	// Each line on /tmp/go is one signal, from a process whose name needs hex.
+	const signaller = `command: [sh, -c, 'printf "two words" >/proc/$$/comm; mkfifo /tmp/go; sleep 86400 & while :; do read -r _ </tmp/go; kill -USR1 $!; readlink /proc/$!/exe; done']`
+	pod := node.Start(t, "f8", `{hostNetwork: true, containers: [{`+signaller+`, `+confinedBy("f8")+`}]}`)
+	healthy := node.Start(t, "h17", `{hostNetwork: true, containers: [{`+signaller+`, `+confinedBy("h17-complain")+`},
+  {name: ptrace, `+strings.Replace(signaller, "USR1", "CONT", 1)+`, `+confinedBy("h17-ptrace")+`}]}`)
+	signal := func(id string) {
+		node.Sh(t, "timeout 60 sh -c 'until [ -p $0 ]; do sleep 1; done; echo >$0' /proc/%s/root/tmp/go; sleep 1", node.PID(t, id))
+	}
+	signal(healthy.IDs["app"])
+	signal(healthy.IDs["ptrace"])
+	signal(pod.IDs["app"])
+	denied := agent.Expect(t, stage.Of(pod.Name, report.WorkloadSignalDenied, "MissingRule"))
+	node.Sh(t, `grep -q 'ALLOWED.*h17-complain' /var/log/audit/audit.log; grep -q 'DENIED.*ptrace.*h17-ptrace' /var/log/audit/audit.log`)
+	signal(pod.IDs["app"])
+	node.Sh(t, "pkill -USR1 -x auditd; sleep 1; ls /var/log/audit/audit.log.1")
+	signal(pod.IDs["app"])
+	agent.ExpectSilence(t, delay, func(f report.Finding) bool { return about(healthy)(f) || about(pod)(f) && f.ID != denied.ID })
+	stage.Contains(t, scrape(t), `podlinger_apparmor_signal_denials_total{peer="f8",profile="f8",signal="usr1"} 3`)
+	node.Apply(t, denied, "Mend this node")
+	agent.ExpectCleared(t, denied)
+}

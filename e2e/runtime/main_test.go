@@ -1,0 +1,104 @@
+//go:build e2e
+
+// Package runtime_test is the runtime tier: a real kernel, containerd and runc,
+// driven through CRI as kubelet would. Scenarios that disturb the whole node
+// run first, one at a time; the rest run side by side.
+package runtime_test
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+var record = flag.String("record", "", "save a capture of the whole run in this file")
+
+var (
+	node    *stage.Stage
+	agent   *stage.Watch
+	metrics func(string) ([]byte, error)
+)
+
+// delay stands in for the defaults of minutes, which the cluster tier keeps.
+const delay = 20 * time.Second
+
+// quiet is long enough for any look-alike to have been mistaken for a fault.
+const quiet = delay + 25*time.Second
+
+const settings = `lookInterval: 5s
+thresholds: {execHang: 10s, hold: 30s}
+kinds:
+  DefunctProcesses: {delay: 20s}
+  KillDenied: {delay: 5s}
+  WorkloadSignalDenied: {delay: 5s}
+  ZombieSandbox: {delay: 20s}
+  OrphanedShim: {delay: 20s}
+  OrphanedContainer: {delay: 20s}
+  OrphanedCgroup: {delay: 20s}
+  HookStuck: {delay: 20s}
+  TerminationStuck: {delay: 15s}
+  RuntimeUnresponsive: {delay: 10s}
+`
+
+const flags = "--pods " + stage.PodsDir + " --config /run/podlinger.yaml"
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	var err error
+	if node, err = stage.Attach(); err != nil {
+		log.Fatal(err)
+	}
+	run("systemctl stop podlinger kubelet-stand-in 2>/dev/null || true; mkdir -p " + stage.PodsDir + "; cat > /run/podlinger.yaml <<END\n" + settings + "END")
+	// The test is the kubelet here, and the agent looks for a process of that name.
+	run("cp /usr/bin/catatonit /opt/kubelet; systemd-run -q --collect -u kubelet-stand-in /opt/kubelet -P")
+	run("systemd-run -q --collect -u podlinger -p Restart=always -p Nice=-5 -p StandardError=truncate:/run/podlinger.log podlinger agent --log.format json " + flags)
+	if *record != "" {
+		run("systemd-run -q --collect -u recorder -p Nice=-5 podlinger capture --for 1h /run/record.gz " + flags)
+	}
+	agent, metrics = &stage.Watch{Get: node.Fetch("127.0.0.1:9758")}, node.Fetch("127.0.0.1:9757")
+	status := m.Run()
+	if *record != "" {
+		result, err := node.Try(context.Background(), "systemctl stop recorder; cat /run/record.gz", nil)
+		if err != nil || os.WriteFile(*record, result.Stdout, 0o644) != nil {
+			log.Fatal("cannot save the capture: ", err)
+		}
+	}
+	os.Exit(status)
+}
+
+func run(script string) {
+	if _, err := node.Run(context.Background(), script); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// about matches anything said of the pods, their cgroups or their shims.
+func about(pods ...*stage.Pod) stage.Match {
+	return func(f report.Finding) bool {
+		for _, pod := range pods {
+			if f.PodUID == string(pod.UID) || f.SandboxID != "" && f.SandboxID == pod.SandboxID {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+func scrape(t *testing.T) string {
+	t.Helper()
+	body, err := metrics("/metrics")
+	stage.Must(t, err)
+	return string(body)
+}
+
+// await waits for a number of a pod's processes to match.
+func await(t *testing.T, pod *stage.Pod, count int, pattern string) {
+	t.Helper()
+	stage.Eventually(t, stage.Patience, pattern+" to run in "+pod.Name, func() bool { return pod.Count(t, pattern) >= count })
+}

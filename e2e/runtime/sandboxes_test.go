@@ -1,0 +1,95 @@
+//go:build e2e
+
+package runtime_test
+
+import (
+	"context"
+	"testing"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+func TestF10ContainerThatTheRuntimeDoesNotKnow(t *testing.T) {
+	t.Parallel()
+	node.Sh(t, `rm -rf /opt/f10; mkdir -p /opt/f10/rootfs/bin; cd /opt/f10; cp /bin/busybox rootfs/bin/sleep; runc spec
+		sed -i 's/"terminal": true/"terminal": false/; s/"sh"$/"sleep", "86400"/' config.json
+		runc --root /run/containerd/runc/k8s.io run -d by-hand </dev/null >/dev/null 2>&1`)
+	orphan := agent.Expect(t, func(f report.Finding) bool { return f.Kind == report.OrphanedContainer && f.ContainerID == "by-hand" })
+	stage.Says(t, orphan, `1 process ("sleep")`, "of memory")
+	node.Apply(t, orphan, "Remove container")
+	agent.ExpectCleared(t, orphan)
+}
+
+func TestF12PodGoneButRunning(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "f12", "")
+	pod.Forget(t)
+	zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, "PodGone"))
+	stage.Says(t, zombie, "2 processes", "of memory", "pod IP 10.88.")
+	if zombie.Severity != report.Critical {
+		t.Errorf("a sandbox that still runs is %s", zombie.Severity)
+	}
+	pod.Remove(t)
+	agent.ExpectCleared(t, zombie)
+}
+
+func TestF13ShimStoppedAndProcessDead(t *testing.T) {
+	t.Parallel()
+	for reason, victim := range map[string]func(*stage.Pod) string{
+		"ContainerDead": func(pod *stage.Pod) string { return pod.IDs["app"] },
+		"ReadyButDead":  func(pod *stage.Pod) string { return pod.SandboxID },
+	} {
+		t.Run(reason, func(t *testing.T) {
+			t.Parallel()
+			pod := node.Start(t, "f13-"+reason, "hostNetwork: true")
+			node.Sh(t, "kill -STOP %s; kill -KILL %s", node.ShimPID(t, pod.SandboxID), node.PID(t, victim(pod)))
+			zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, reason))
+			hung := agent.Expect(t, stage.Of(pod.Name, report.RuntimeUnresponsive, "ShimHung"))
+			stage.Says(t, hung, "had no answer", "state T")
+			if zombie.CausedBy != hung.ID {
+				t.Errorf("caused by %q, want the hung shim", zombie.CausedBy)
+			}
+			node.Apply(t, zombie, "Resume the shim")
+			stage.Must(t, pod.StopSandbox())
+			agent.ExpectCleared(t, zombie)
+			agent.ExpectCleared(t, hung)
+		})
+	}
+}
+
+func TestSandboxNotReadyButAlive(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "not-ready", "hostNetwork: true")
+	node.Sh(t, "kill -KILL %s", node.PID(t, pod.SandboxID))
+	zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, "NotReadyButAlive"))
+	stage.Must(t, pod.StopSandbox())
+	agent.ExpectCleared(t, zombie)
+}
+
+func TestSandboxDuplicated(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "twice", "hostNetwork: true")
+	older := pod.SandboxID
+	pod.RunSandbox(t)
+	zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, "Duplicate"))
+	if zombie.SandboxID != older {
+		t.Errorf("blamed sandbox %s, want the older", zombie.SandboxID)
+	}
+	_, err := node.CRI.StopPodSandbox(context.Background(), &runtimeapi.StopPodSandboxRequest{PodSandboxId: older})
+	stage.Must(t, err)
+	agent.ExpectCleared(t, zombie)
+}
+
+// On v1 it is left in one controller alone.
+func TestF14PodCgroupLeft(t *testing.T) {
+	t.Parallel()
+	pod := node.Admit(t, stage.Manifest(t, "f14", ""))
+	pod.Forget(t)
+	node.Sh(t, "mkdir -p %s", pod.CgroupDir("hugetlb"))
+	orphan := agent.Expect(t, func(f report.Finding) bool { return f.Kind == report.OrphanedCgroup && f.PodUID == string(pod.UID) })
+	node.Apply(t, orphan, "Remove the cgroup")
+	agent.ExpectCleared(t, orphan)
+}

@@ -1,0 +1,61 @@
+//go:build e2e
+
+package runtime_test
+
+import (
+	"testing"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+// F17 is v1's alone. On v2 the same freeze must not keep the container from dying.
+func TestF17FrozenCgroup(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "f17", `{hostNetwork: true, containers: [{command: [sh, -c, 'sleep 3331 & wait']}]}`)
+	await(t, pod, 1, "^sleep 3331")
+	// A child cgroup, which runc does not thaw.
+	node.Sh(t, `cd %s/*%s*; mkdir child; pgrep -f '^sleep 3331' >child/cgroup.procs
+		if [ -e child/freezer.state ]; then echo FROZEN >child/freezer.state; else echo 1 >child/cgroup.freeze; fi`, pod.CgroupDir("freezer"), pod.IDs["app"])
+	if node.Config.Cgroup == 2 {
+		stage.Must(t, pod.Stop("app"))
+		agent.ExpectSilence(t, delay, about(pod))
+		return
+	}
+	pod.MarkDeleted(t)
+	if pod.Stop("app") == nil {
+		t.Fatal("the frozen container stopped")
+	}
+	stuck := agent.Expect(t, stage.Of(pod.Name, report.TerminationStuck, "FrozenCgroup"))
+	node.Apply(t, stuck, "Thaw it")
+	stage.Eventually(t, stage.Patience, "the container to end", func() bool { return pod.Exited(t, "app") })
+	pod.Remove(t)
+	agent.ExpectCleared(t, stuck)
+}
+
+// Nobody deletes this pod: the kill is a probe's.
+func TestContainerThatAKillCannotEnd(t *testing.T) {
+	t.Parallel()
+	node.Mount(t, "/mnt/f18")
+	pod := node.Start(t, "f18-probe", `{hostNetwork: true, containers: [{command: [sh, -c, 'while :; do touch /mnt/f18/file; sleep 2; done'], volumeMounts: [{name: v, mountPath: /mnt/f18}]}]}`)
+	node.Freeze(t, "/mnt/f18")
+	await(t, pod, 1, "^touch")
+	if pod.Stop("app") == nil {
+		t.Fatal("the blocked container stopped")
+	}
+	stuck := agent.Expect(t, stage.Of(pod.Name, report.TerminationStuck, "UninterruptibleSleep"))
+	stage.Says(t, stuck, `"touch"`, "percpu_rwsem_wait", "cannot restart")
+	node.Apply(t, stuck, "Thaw the file system")
+	agent.ExpectCleared(t, stuck)
+}
+
+// Nothing is wrong on the node, and nobody stops the pod.
+func TestStuckPodWithoutAKnownCause(t *testing.T) {
+	t.Parallel()
+	pod := node.Start(t, "unexplained", "hostNetwork: true")
+	pod.MarkDeleted(t)
+	stuck := agent.Expect(t, stage.Of(pod.Name, report.TerminationStuck, "Unexplained"))
+	stage.Says(t, stuck, "Ruled out: a denied kill, a hung runtime or shim", "Could not tell what kubelet has tried")
+	pod.Remove(t)
+	agent.ExpectCleared(t, stuck)
+}

@@ -1,0 +1,47 @@
+package stage
+
+import "fmt"
+
+// Profile returns an AppArmor profile that mediates signals by the given rules
+// and allows all else. The header is its name, and any attachment.
+func Profile(header, flags, signalRules string) string {
+	if flags != "" {
+		flags = "," + flags
+	}
+	return fmt.Sprintf(`profile %s flags=(attach_disconnected,mediate_deleted%s) {
+  file, capability, network, mount, umount, pivot_root, ptrace, unix, dbus, change_profile,
+  %s
+}
+`, header, flags, signalRules)
+}
+
+// Aloof are the signal rules of containerd's profile before 1.7.16: it hears
+// from the unconfined and from itself, and so not from a labelled runc.
+const Aloof = "signal (receive) peer=unconfined, signal peer=@{profile_name},"
+
+// BuiltIn is the name of containerd's own profile.
+const BuiltIn = "cri-containerd.apparmor.d"
+
+// Load loads profiles and leaves no file, as a runtime does with its own.
+func (s *Stage) Load(t T, profiles string) {
+	t.Helper()
+	s.Sh(t, "apparmor_parser --replace --skip-cache <<'END'\n%sEND", profiles)
+}
+
+// Install loads a profile from a file in /etc/apparmor.d.
+func (s *Stage) Install(t T, name, profile string) {
+	t.Helper()
+	s.Write(t, "/etc/apparmor.d/"+name, profile)
+	s.Sh(t, "apparmor_parser --replace --skip-cache /etc/apparmor.d/%s", name)
+}
+
+// LabelRuntime attaches a profile that allows everything to a program, as
+// Ubuntu does to runc. Linux 6.1 does not have the unconfined flag.
+func (s *Stage) LabelRuntime(t T, name, program string) {
+	t.Helper()
+	flags := "unconfined"
+	if s.Config.Suite == "bookworm" {
+		flags = ""
+	}
+	s.Load(t, Profile(name+" "+program, flags, "signal,"))
+}

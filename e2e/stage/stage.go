@@ -1,0 +1,110 @@
+// Package stage holds the helpers with which scenarios put faults on the test
+// node and watch what podlinger makes of them.
+package stage
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/podlinger/podlinger/e2e/node"
+)
+
+// T is the part of testing.T that staging needs. The demo has one of its own.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// Patience is how long anything may take on an emulated node under load.
+const Patience = 3 * time.Minute
+
+// Stage is the running test node.
+type Stage struct {
+	*node.Node
+	CRI runtimeapi.RuntimeServiceClient
+	// starting limits how many pods start at once, which would starve the rest.
+	starting chan struct{}
+}
+
+// Attach fails if there is no test node.
+func Attach() (*Stage, error) {
+	guest, err := node.Attach()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := grpc.NewClient("passthrough:///guest", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Second, MaxDelay: time.Second}, MinConnectTimeout: time.Minute}),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return guest.Dial(ctx, "unix", node.ProxySocket)
+		}))
+	return &Stage{Node: guest, CRI: runtimeapi.NewRuntimeServiceClient(conn), starting: make(chan struct{}, 2)}, err
+}
+
+// Sh runs a script in the guest, which must succeed, and returns its output.
+func (s *Stage) Sh(t T, format string, args ...any) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	output, err := s.Run(ctx, fmt.Sprintf(format, args...))
+	Must(t, err)
+	return output
+}
+
+// Succeeds reports whether a script in the guest does.
+func (s *Stage) Succeeds(format string, args ...any) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	_, err := s.Run(ctx, fmt.Sprintf(format, args...))
+	return err == nil
+}
+
+// Write puts a file in the guest.
+func (s *Stage) Write(t T, path, content string) {
+	t.Helper()
+	Must(t, s.Put(context.Background(), path, []byte(content)))
+}
+
+// RestartRuntime runs a script while containerd is down, and waits for CRI to be back.
+func (s *Stage) RestartRuntime(t T, whileDown string) {
+	t.Helper()
+	s.Sh(t, "systemctl stop containerd\n%s\nsystemctl start containerd; systemctl restart careless", whileDown)
+	Eventually(t, Patience, "CRI to answer", func() bool {
+		_, err := s.CRI.ListPodSandbox(context.Background(), &runtimeapi.ListPodSandboxRequest{})
+		return err == nil
+	})
+}
+
+// Must ends the test on an error.
+func Must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// Eventually waits for a condition on the real node, where time cannot be faked.
+func Eventually(t T, limit time.Duration, what string, holds func() bool) {
+	t.Helper()
+	if !Within(limit, holds) {
+		t.Fatalf("waited %s for %s", limit, what)
+	}
+}
+
+// Within reports whether a condition came to hold in time.
+func Within(limit time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(time.Second) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
