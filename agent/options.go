@@ -18,7 +18,6 @@ import (
 	"github.com/podlinger/podlinger/internal/hostfs"
 	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/text"
-	"github.com/podlinger/podlinger/internal/version"
 )
 
 // Options says which node to read. The zero value finds everything by itself.
@@ -36,6 +35,9 @@ type Options struct {
 	// HostRoot is where the node's / is mounted, if it is not found by itself.
 	HostRoot string
 }
+
+// callsPerSecond limits calls to the API server, as every node multiplies them.
+const callsPerSecond = 2
 
 // firstAnswer is how long the first look waits for the API server.
 const firstAnswer = 10 * time.Second
@@ -75,7 +77,7 @@ func open(options Options) (*node, error) {
 		n.sources.Node = text.Clean(strings.ToLower(hostname)) // as kubelet does
 	}
 	if options.Pods == "" || options.Kubeconfig != "" {
-		if n.client, err = kube.Connect(options.Kubeconfig, "podlinger/"+version.String()); err != nil && !errors.Is(err, kube.ErrNoCluster) {
+		if n.client, err = kube.Connect(options.Kubeconfig, callsPerSecond); err != nil && !errors.Is(err, kube.ErrNoCluster) {
 			return nil, err
 		}
 	}

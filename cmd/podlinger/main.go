@@ -15,10 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/podlinger/podlinger/agent"
+	"github.com/podlinger/podlinger/internal/cleanup"
 	"github.com/podlinger/podlinger/internal/cli"
+	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/version"
 )
 
@@ -55,7 +58,8 @@ func newRoot() *cobra.Command {
 	flags.StringVar(&options.Pods, "pods", "", "file or directory of this node's Pod manifests, where there is no API server")
 	flags.StringVar(&options.Config, "config", "", "config file")
 	flags.StringVar(&options.HostRoot, "host-root", "", "where the node's / is mounted (found by itself if unset)")
-	root.AddCommand(newAgent(&options), newScan(&options), newCapture(&options), newDoctor(&options))
+	root.AddCommand(newAgent(&options), newScan(&options), newCapture(&options), newDoctor(&options),
+		cleanup.Command(func() (rest.Interface, error) { return kube.Connect(options.Kubeconfig, 50) }))
 	return root
 }
 

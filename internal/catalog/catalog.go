@@ -83,3 +83,16 @@ const RunbookBase = "https://github.com/podlinger/podlinger/blob/main/docs/runbo
 
 // Runbook returns the address of a kind's runbook.
 func Runbook(kind report.Kind) string { return RunbookBase + string(kind) + ".md" }
+
+// HangsAStop reports whether a finding means that deleting its pod would not
+// end. One that names no pod then holds for every pod of its node.
+func HangsAStop(f *report.Finding) bool {
+	switch f.Kind {
+	case report.KillDenied, report.RuntimeUnresponsive, report.TerminationStuck:
+		return f.Confidence == report.Confirmed
+	case report.KillWouldBeDenied, report.HookStuck:
+		return f.Reason == WillHang || f.Reason == PostStartNeverEnds
+	default:
+		return false
+	}
+}

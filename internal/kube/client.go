@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/internal/version"
 )
 
 // ErrNoCluster means that no API server was named, and this is not a pod.
@@ -23,7 +24,7 @@ var ErrNoCluster = errors.New("no API server is configured")
 
 // Connect returns a client for the given kubeconfig, else for $KUBECONFIG,
 // else for the pod's service account.
-func Connect(kubeconfig, userAgent string) (*rest.RESTClient, error) {
+func Connect(kubeconfig string, callsPerSecond float32) (*rest.RESTClient, error) {
 	var config *rest.Config
 	var err error
 	if kubeconfig != "" || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
@@ -36,7 +37,7 @@ func Connect(kubeconfig, userAgent string) (*rest.RESTClient, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
-	config.UserAgent = userAgent
+	config.UserAgent, config.QPS = "podlinger/"+version.String(), callsPerSecond
 	return NewClient(config)
 }
 
@@ -51,7 +52,6 @@ func NewClient(config *rest.Config) (*rest.RESTClient, error) {
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.WarningHandler = rest.NoWarnings{}
-	config.QPS, config.Burst = 2, 10 // multiplied by every node
 	return rest.RESTClientFor(config)
 }
 

@@ -1,0 +1,107 @@
+// Command kubectl-podlinger asks the cluster's podlinger agents: what is
+// wrong, why a pod will not stop, and how a drain would end.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/podlinger/podlinger/internal/cleanup"
+	"github.com/podlinger/podlinger/internal/cli"
+	"github.com/podlinger/podlinger/internal/fleet"
+	"github.com/podlinger/podlinger/internal/version"
+)
+
+func main() {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	args := os.Args[1:]
+	// kubectl completes a plugin by running a program of this name.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	status := cli.Execute(ctx, newRoot(), args, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+// connection is the flags that every command shares.
+type connection struct {
+	flags          *genericclioptions.ConfigFlags
+	agentNamespace string
+	agentTimeout   time.Duration
+}
+
+func newRoot() *cobra.Command {
+	c := &connection{flags: genericclioptions.NewConfigFlags(true)}
+	root := &cobra.Command{Use: "kubectl-podlinger", Short: "Ask the cluster's podlinger agents", Version: version.String(),
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl podlinger"}}
+	c.flags.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().StringVar(&c.agentNamespace, "agent-namespace", "", "namespace of the agents (found by itself if unset)")
+	root.PersistentFlags().DurationVar(&c.agentTimeout, "agent-timeout", 15*time.Second, "how long one agent may take to answer")
+	root.AddCommand(newGet(c), newWhy(c), newDrainCheck(c), newCapture(c), cleanup.Command(func() (rest.Interface, error) {
+		agents, err := c.connect()
+		if err != nil {
+			return nil, err
+		}
+		return agents.Client.CoreV1().RESTClient(), nil
+	}))
+	c.completeFlags(root)
+	return root
+}
+
+// connect returns a fleet whose agents have not been looked for.
+func (c *connection) connect() (*fleet.Fleet, error) {
+	config, err := c.flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Burst = 50, 100
+	typed := rest.CopyConfig(config)
+	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	client, err := kubernetes.NewForConfig(typed)
+	return &fleet.Fleet{Client: client, Config: config, Timeout: c.agentTimeout}, err
+}
+
+func (c *connection) fleet(ctx context.Context) (*fleet.Fleet, error) {
+	agents, err := c.connect()
+	if err == nil {
+		agents.Find(ctx, c.agentNamespace)
+	}
+	return agents, err
+}
+
+func (c *connection) namespace() (string, error) {
+	namespace, _, err := c.flags.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+// progress returns a function that shows one changing line on a terminal. "" clears it.
+func progress(w io.Writer) func(string) {
+	if file, ok := w.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		return func(string) {}
+	}
+	return func(line string) { _, _ = fmt.Fprintf(w, "\r%-60s\r", line) }
+}
+
+// ask asks the nodes' agents for their findings, with progress.
+func ask(cmd *cobra.Command, agents *fleet.Fleet, nodes []string, since time.Duration) []fleet.Answer {
+	show := progress(cmd.ErrOrStderr())
+	defer show("")
+	return agents.Findings(cmd.Context(), nodes, since, func(done int) { show(fmt.Sprintf("asked %d of %d agents", done, len(nodes))) })
+}

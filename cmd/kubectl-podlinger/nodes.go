@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
+)
+
+// nodeSet holds nodes by name, with nothing but their conditions.
+type nodeSet map[string]*corev1.Node
+
+func (n nodeSet) names() []string { return slices.Sorted(maps.Keys(n)) }
+
+func (n nodeSet) add(node *corev1.Node) {
+	n[node.Name] = &corev1.Node{Status: corev1.NodeStatus{Conditions: node.Status.Conditions}}
+}
+
+// readNodes reads the named nodes, or without names those that the selector matches.
+func readNodes(ctx context.Context, client kubernetes.Interface, names []string, selector string) (nodeSet, error) {
+	nodes := nodeSet{}
+	for _, name := range names {
+		node, err := client.CoreV1().Nodes().Get(ctx, withoutKind(name, "node", "nodes", "no"), metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		nodes.add(node)
+	}
+	if len(names) > 0 {
+		return nodes, nil
+	}
+	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Nodes().List(ctx, options)
+	}).EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
+		nodes.add(object.(*corev1.Node))
+		return nil
+	})
+	if err == nil && len(nodes) == 0 {
+		err = errors.New("no node matches")
+	}
+	return nodes, err
+}
+
+// withoutKind takes a name as "kubectl get -o name" prints it, too.
+func withoutKind(name string, kinds ...string) string {
+	if kind, rest, ok := strings.Cut(name, "/"); ok && slices.Contains(kinds, kind) {
+		return rest
+	}
+	return name
+}

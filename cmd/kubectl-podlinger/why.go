@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/podlinger/podlinger/internal/export/events"
+	"github.com/podlinger/podlinger/internal/export/terminal"
+	"github.com/podlinger/podlinger/internal/fleet"
+	"github.com/podlinger/podlinger/internal/why"
+)
+
+func newWhy(c *connection) *cobra.Command {
+	cmd := &cobra.Command{Use: "why POD", Short: "Say why a pod will not stop or restart, and what to do", Args: cobra.ExactArgs(1), ValidArgsFunction: c.complete("pods")}
+	node := cmd.Flags().String("node", "", "where a pod that is gone ran (by default its events say, else every agent is asked)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		agents, err := c.fleet(cmd.Context())
+		if err != nil {
+			return err
+		}
+		story := why.Story{Name: withoutKind(args[0], "pod", "pods", "po"), Node: *node}
+		if story.Namespace, err = c.namespace(); err != nil {
+			return err
+		}
+		if err := gather(cmd.Context(), agents, &story); err != nil {
+			return err
+		}
+		story.Tell(terminal.Printer{Out: cmd.OutOrStdout(), Now: time.Now(), Wide: true})
+		return nil
+	}
+	return cmd
+}
+
+func gather(ctx context.Context, agents *fleet.Fleet, story *why.Story) error {
+	core, uid := agents.Client.CoreV1(), ""
+	pod, err := core.Pods(story.Namespace).Get(ctx, story.Name, metav1.GetOptions{})
+	if err == nil {
+		story.Pod, story.Node, uid = pod, pod.Spec.NodeName, cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))
+	} else if !apierrors.IsNotFound(err) {
+		return err
+	}
+	list, err := core.Events(story.Namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.Set{"involvedObject.kind": "Pod", "involvedObject.name": story.Name}.String()})
+	if story.EventsErr = err; err == nil {
+		story.Events = slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return uid != "" && string(e.InvolvedObject.UID) != uid })
+		slices.SortStableFunc(story.Events, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	}
+	if i := slices.IndexFunc(story.Events, func(e corev1.Event) bool { return e.Source.Host != "" }); story.Pod == nil && i >= 0 {
+		story.Node = cmp.Or(story.Node, story.Events[i].Source.Host)
+	}
+	switch {
+	case story.Node != "":
+		story.View, story.AgentErr = agents.Pod(ctx, story.Node, story.Namespace, story.Name, uid)
+	case story.Pod != nil:
+		story.Node, story.AgentErr = "no node", errors.New("the pod has not been scheduled")
+	default:
+		return search(ctx, agents, story)
+	}
+	if story.AgentErr != nil {
+		node, err := core.Nodes().Get(ctx, story.Node, metav1.GetOptions{})
+		ours := slices.DeleteFunc(slices.Clone(story.Events), func(e corev1.Event) bool { return e.Source.Component != events.Component })
+		if story.Hearsay = fleet.Hearsay(cmp.Or(node, &corev1.Node{}), ours[:min(len(ours), 3)], time.Now()); apierrors.IsNotFound(err) && pod.Spec.NodeName != "" {
+			story.Hearsay = append(story.Hearsay, "Its node no longer exists.")
+		}
+	}
+	return ctx.Err()
+}
+
+// search asks every agent about a pod of which the API server has no trace.
+func search(ctx context.Context, agents *fleet.Fleet, story *why.Story) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	var mu sync.Mutex
+	silent := 0
+	for _, node := range agents.Nodes() {
+		group.Go(func() error {
+			view, err := agents.Pod(ctx, node, story.Namespace, story.Name, "")
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil && (story.Node == "" || len(view.Findings) > len(story.View.Findings)) {
+				story.Node, story.View = node, view
+			} else if err != nil && !errors.Is(err, fleet.ErrUnknownPod) {
+				silent++
+			}
+			return nil
+		})
+	}
+	if _ = group.Wait(); story.Node == "" {
+		return fmt.Errorf("pod %s/%s does not exist, and no agent remembers it (%d answered, %d did not)", story.Namespace, story.Name, len(agents.Nodes())-silent, silent)
+	}
+	return nil
+}

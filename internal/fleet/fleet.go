@@ -1,0 +1,148 @@
+// Package fleet finds the cluster's agents and asks them. It goes by
+// port-forward, since many control planes cannot reach a pod's address.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/podlinger/podlinger/internal/kube"
+	"github.com/podlinger/podlinger/internal/podview"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
+)
+
+const (
+	// DefaultNamespace is where the manifest puts the agents.
+	DefaultNamespace = "podlinger"
+	concurrency      = 16
+	maxAnswer        = 64 << 20
+	// stale is far more than the longest interval between looks that can be configured.
+	stale = 20 * time.Minute
+)
+
+var (
+	// ErrNoAgent means that no agent runs on the node.
+	ErrNoAgent = errors.New("no agent runs on it")
+	// ErrUnknownPod means that the agent answered, and does not know the pod.
+	ErrUnknownPod = errors.New("the agent does not know this pod")
+)
+
+// Fleet is the cluster's agents.
+type Fleet struct {
+	Client kubernetes.Interface
+	Config *rest.Config
+	// Timeout is how long one agent may take to answer.
+	Timeout time.Duration
+
+	agents  map[string]*corev1.Pod // by node
+	failure error                  // of finding them
+}
+
+// Find lists the agents in a namespace, or with "" wherever they are. If that
+// fails, so does each question to the fleet.
+func (f *Fleet) Find(ctx context.Context, namespace string) {
+	f.agents, f.failure = map[string]*corev1.Pod{}, nil
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return f.Client.CoreV1().Pods(namespace).List(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: kube.AgentSelector}, func(object runtime.Object) error {
+		pod := object.(*corev1.Pod)
+		if known := f.agents[pod.Spec.NodeName]; kube.IsAgent(pod) && pod.Status.Phase == corev1.PodRunning && (known == nil || known.DeletionTimestamp != nil) {
+			f.agents[pod.Spec.NodeName] = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name,
+				Annotations: pod.Annotations, DeletionTimestamp: pod.DeletionTimestamp}}
+		}
+		return nil
+	})
+	if apierrors.IsForbidden(err) && namespace == "" {
+		f.Find(ctx, DefaultNamespace)
+	} else if err != nil {
+		f.failure = errors.New("cannot list the agents: " + kube.Explain(err))
+	}
+}
+
+// Nodes returns the nodes that have an agent.
+func (f *Fleet) Nodes() []string { return slices.Sorted(maps.Keys(f.agents)) }
+
+// Answer is one node's findings, or why there are none.
+type Answer struct {
+	Node     string
+	Document report.Document
+	Err      error
+}
+
+// Findings asks the nodes' agents, a few at a time. since adds the findings resolved within it.
+func (f *Fleet) Findings(ctx context.Context, nodes []string, since time.Duration, progress func(done int)) []Answer {
+	answers := make([]Answer, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	var mu sync.Mutex
+	done := 0
+	for i, node := range nodes {
+		group.Go(func() error {
+			document, err := ask[report.Document](ctx, f, node, "/findings?since="+since.String())
+			if err == nil && document.SchemaVersion != report.SchemaVersion {
+				err = fmt.Errorf("its agent answers with schema version %d: upgrade this plugin", document.SchemaVersion)
+			}
+			answers[i] = Answer{Node: node, Document: document, Err: cmp.Or(err, fresh(document.ObservedAt))}
+			mu.Lock()
+			defer mu.Unlock()
+			done++
+			progress(done)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return answers
+}
+
+// Pod asks a node's agent about one pod. An empty UID means the latest of that name.
+func (f *Fleet) Pod(ctx context.Context, node, namespace, name, uid string) (podview.Pod, error) {
+	view, err := ask[podview.Pod](ctx, f, node, "/pods/"+url.PathEscape(namespace)+"/"+url.PathEscape(name)+"?uid="+url.QueryEscape(uid))
+	return view, cmp.Or(err, fresh(view.ObservedAt))
+}
+
+// Capture has a node's agent take a capture, and copies it to w.
+func (f *Fleet) Capture(ctx context.Context, node string, length time.Duration, w io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, length+f.Timeout+2*time.Minute) // a hung runtime slows each look
+	defer cancel()
+	return f.get(ctx, node, "/capture?for="+length.String(), func(body io.Reader) error {
+		_, err := io.Copy(w, body)
+		return err
+	})
+}
+
+func fresh(observed time.Time) error {
+	if age := time.Since(observed); age > stale {
+		return errors.New("its agent's last look was " + text.Duration(age) + " ago")
+	}
+	return nil
+}
+
+func ask[T report.Document | podview.Pod](ctx context.Context, f *Fleet, node, path string) (answer T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	err = f.get(ctx, node, path, func(body io.Reader) error { return json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(&answer) })
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+		err = fmt.Errorf("its agent did not answer in %s", f.Timeout)
+	}
+	return answer, err
+}
