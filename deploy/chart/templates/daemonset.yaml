@@ -1,0 +1,130 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: podlinger
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "podlinger.agentLabels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "podlinger.agentLabels" . | nindent 6 }}
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels:
+        {{- include "podlinger.agentLabels" . | fromYaml | mergeOverwrite (deepCopy .Values.podLabels) | toYaml | nindent 8 }}
+      annotations:
+        podlinger/api-port: {{ .Values.ports.api | quote }}
+        {{- if .Values.config }}
+        podlinger/config: {{ toYaml .Values.config | sha256sum | quote }}
+        {{- end }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: podlinger
+      # The node's processes are what it looks at.
+      hostPID: true
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . }}
+      {{- end }}
+      terminationGracePeriodSeconds: 5
+      enableServiceLinks: false
+      nodeSelector:
+        {{- toYaml .Values.nodeSelector | nindent 8 }}
+      tolerations:
+        {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: podlinger
+          image: {{ include "podlinger.image" . }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - agent
+            - --web.listen-address=:{{ .Values.ports.metrics }}
+            - --api.listen-address=127.0.0.1:{{ .Values.ports.api }}
+            - --log.format={{ .Values.logFormat }}
+            - --node-conditions={{ ternary "none" (join "," .Values.nodeConditions) (or .Values.metricsOnly (empty .Values.nodeConditions)) }}
+            - --events={{ and .Values.events (not .Values.metricsOnly) }}
+            {{- with .Values.runtimeSocket }}
+            - --runtime-endpoint={{ . }}
+            {{- end }}
+            {{- if .Values.config }}
+            - --config=/etc/podlinger/config.yaml
+            {{- end }}
+            {{- if .Values.tls.secretName }}
+            - --web.config.file=/etc/podlinger/web.yaml
+            {{- end }}
+          env:
+            - name: PODLINGER_NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.ports.metrics }}}
+          {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tls.secretName) }}
+          # Neither depends on the node's health.
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics, scheme: {{ $scheme }}}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics, scheme: {{ $scheme }}}
+            periodSeconds: 60
+            timeoutSeconds: 10
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            # The CRI socket and runc's state belong to root.
+            runAsUser: 0
+            privileged: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            {{- if .Values.appArmorProfile }}
+            appArmorProfile: {type: Localhost, localhostProfile: {{ .Values.appArmorProfile | quote }}}
+            {{- else }}
+            # The runtime's profile would hide AppArmor and other processes from the agent, and could make
+            # the agent itself unkillable. Unconfined is accepted on a node without AppArmor too.
+            appArmorProfile: {type: Unconfined}
+            {{- end }}
+            {{- if eq .Values.preset "openshift" }}
+            seLinuxOptions: {type: spc_t}
+            {{- end }}
+            capabilities:
+              drop: [ALL]
+              add:
+                # What a blocked thread waits in, and the node's files by way of /proc/1/root.
+                - SYS_PTRACE
+                # Other users' /proc/PID/fd, which tells a person's exec from a probe, and auditd's log.
+                - DAC_READ_SEARCH
+                # AppArmor's denials in the kernel's log.
+                - SYSLOG
+          volumeMounts:
+            # The directory, not the socket, which a restarted runtime replaces. HostToContainer
+            # lets other pods' mounts below it go when they do.
+            - {name: runtime, mountPath: /host{{ include "podlinger.socketDir" . }}, readOnly: true, mountPropagation: HostToContainer}
+            - {name: cgroup, mountPath: /host/sys/fs/cgroup, readOnly: true}
+            {{- if include "podlinger.hasConfig" . }}
+            - {name: config, mountPath: /etc/podlinger, readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.secretName }}
+            - {name: tls, mountPath: /etc/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: runtime, hostPath: {path: {{ include "podlinger.socketDir" . }}}}
+        - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
+        {{- if include "podlinger.hasConfig" . }}
+        - {name: config, configMap: {name: podlinger}}
+        {{- end }}
+        {{- with .Values.tls.secretName }}
+        - {name: tls, secret: {secretName: {{ . | quote }}}}
+        {{- end }}

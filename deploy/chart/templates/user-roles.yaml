@@ -1,0 +1,25 @@
+# For the plugin's users: bind this and the Role below. Nobody is bound by default.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podlinger-user
+  labels:
+    {{- include "podlinger.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [pods, nodes, events], verbs: [get, list]}
+  # For drain-check: budgets, and whether each pod's owner exists.
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podlinger-user
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "podlinger.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [create, get]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}

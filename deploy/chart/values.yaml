@@ -1,0 +1,64 @@
+image:
+  # No image is published. Build one, push it to your registry, and name it here.
+  repository: podlinger
+  tag: "" # the chart's appVersion
+  digest: "" # sha256:..., which takes the place of the tag
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Where the runtime keeps its socket: containerd, crio, openshift, k3s, rke2, k0s or microk8s.
+preset: containerd
+# The socket's path, for a node that matches no preset.
+runtimeSocket: ""
+
+# The agent's config file. See docs/reference.md.
+config: {}
+logFormat: text
+
+# Write nothing to the cluster, and have no right to.
+metricsOnly: false
+nodeConditions: [ExecProbeLeak, ContainerKillDenied, ZombieSandbox, PodTerminationStuck]
+events: true
+# Limit each agent to its own conditions on its own node.
+admissionPolicy: true
+# Remove the conditions at helm uninstall.
+cleanupHook: true
+
+# For nodes whose CNI is down. Any process of the node can then reach the API port.
+hostNetwork: false
+ports:
+  metrics: 9757
+  api: 9758
+# A Localhost AppArmor profile that every node has loaded. By default the agent is unconfined.
+appArmorProfile: ""
+
+resources:
+  # There is no CPU limit, as a throttled agent misses short leaks. docs/performance.md has the figures.
+  requests: {cpu: 10m, memory: 40Mi}
+  limits: {memory: 128Mi}
+priorityClassName: system-node-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: [{operator: Exists}]
+podLabels: {}
+podAnnotations: {}
+
+tls:
+  # A kubernetes.io/tls Secret with which /metrics is served.
+  secretName: ""
+
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  tlsConfig: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+networkPolicy:
+  enabled: false
+  # Who may scrape. Port-forwarding and kubelet's probes are not affected.
+  from:
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
