@@ -54,7 +54,7 @@ func StartControlPlane(ctx context.Context, dir string) error {
 	if _, err := node.Spawn(dir, "apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=certs",
 		"--secure-port=443", "--advertise-address="+node.GatewayIP, "--service-cluster-ip-range="+node.ServiceCIDR,
 		"--endpoint-reconciler-type=none", "--token-auth-file=tokens.csv", "--authorization-mode=Node,RBAC",
-		"--allow-privileged", "--kubelet-preferred-address-types=InternalIP",
+		"--allow-privileged", "--disable-admission-plugins=TaintNodesByCondition", "--kubelet-preferred-address-types=InternalIP",
 		"--service-account-issuer=https://podlinger.test", "--service-account-key-file=accounts.key",
 		"--service-account-signing-key-file=accounts.key"); err != nil {
 		return err
@@ -65,7 +65,7 @@ func StartControlPlane(ctx context.Context, dir string) error {
 	// Without a kubelet's heartbeat the node controllers would evict what tests stage.
 	if _, err := node.Spawn(dir, "controllers", "kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false",
 		"--secure-port=0", "--root-ca-file=certs/apiserver.crt", "--service-account-private-key-file=accounts.key",
-		"--controllers=*,-taint-eviction-controller", "--kube-api-qps=500", "--kube-api-burst=1000"); err != nil {
+		"--controllers=*,-taint-eviction-controller,-node-lifecycle-controller", "--kube-api-qps=500", "--kube-api-burst=1000"); err != nil {
 		return err
 	}
 	return await(ctx, dir, "get", "serviceaccount", "default")

@@ -56,7 +56,8 @@ func TestLostMetadataAndFailedTeardown(t *testing.T) {
 	node.Sh(t, "cp %s /run/meta.db", database)
 	running, childless := node.Start(t, "f10-forgotten", "hostNetwork: true"), node.Start(t, "f9", "hostNetwork: true")
 	empty := "kill -KILL " + node.PID(t, childless.SandboxID) + " " + node.PID(t, childless.IDs["app"])
-	node.RestartRuntime(t, "cp /run/meta.db "+database+"; "+empty+"; mv /etc/cni/net.d/10-test.conflist /run/")
+	node.RestartRuntime(t, "cp /run/meta.db "+database+"; mv /etc/cni/net.d/10-test.conflist /run/")
+	node.Sh(t, "%s", empty) // only now: containerd ends the shims that it finds empty as it starts
 	restore := "[ ! -e /run/10-test.conflist ] || mv /run/10-test.conflist /etc/cni/net.d/"
 	t.Cleanup(func() { node.Sh(t, "%s", restore) })
 	if stuck.StopSandbox() == nil {

@@ -1,0 +1,56 @@
+#!/bin/bash
+# Installs what a tier needs and this machine lacks, and says so first.
+# Usage: install.sh runtime | cluster | lint | bench
+# The runtime tier takes only Debian's or Ubuntu's packages. Kubernetes, helm and
+# golangci-lint are taken from PATH, or else from conda-forge with micromamba.
+set -euo pipefail
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/podlinger/tools
+PATH=$PATH:/usr/sbin:/sbin:$tools/bin
+
+# missing PROGRAM:PACKAGE... prints the packages whose program or file is absent.
+missing() {
+  for pair; do
+    [ -e "${pair%%:*}" ] && [[ $pair == /* ]] || command -v "${pair%%:*}" >/dev/null || echo "${pair#*:}"
+  done | sort -u
+}
+
+from_apt() {
+  mapfile -t packages < <(missing "$@")
+  [ ${#packages[@]} -gt 0 ] || return 0
+  echo "Installing with apt-get: ${packages[*]}"
+  # The tests start these themselves, inside their own namespaces.
+  if [ ! -e /usr/sbin/policy-rc.d ]; then
+    printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
+    chmod +x /usr/sbin/policy-rc.d
+    trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+  fi
+  apt-get update -qq || echo "Some package lists could not be updated; going on with the rest."
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+from_conda() {
+  mapfile -t packages < <(missing "$@")
+  [ ${#packages[@]} -gt 0 ] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "Put these on PATH, or install micromamba so that they can be fetched: ${packages[*]}" >&2
+    exit 1
+  fi
+  echo "Installing from conda-forge into $tools: ${packages[*]}"
+  micromamba "$([ -d "$tools/conda-meta" ] && echo install || echo create)" -y -q -p "$tools" -c conda-forge "${packages[@]}" >/dev/null
+}
+
+case ${1:-} in
+runtime)
+  from_apt qemu-system-x86_64:qemu-system-x86 mmdebstrap:mmdebstrap mke2fs:e2fsprogs cpio:cpio xz:xz-utils ip:iproute2 \
+    unshare:util-linux go:golang-go gcc:gcc /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
+  ;;
+cluster)
+  from_apt etcd:etcd-server prometheus:prometheus ip:iproute2
+  promtool_package=$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)
+  from_apt "promtool:$promtool_package"
+  from_conda kube-apiserver:kubernetes-server=1.34 kubelet:kubernetes-node=1.34 kubectl:kubernetes-client=1.34 helm:kubernetes-helm
+  ;;
+lint) from_conda golangci-lint:golangci-lint ;;
+bench) from_apt prometheus-process-exporter:prometheus-process-exporter prometheus-node-exporter:prometheus-node-exporter gcc:gcc ;;
+*) sed -n 2,5p "$0" >&2 && exit 2 ;;
+esac
