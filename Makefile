@@ -9,7 +9,7 @@ OLD := -suite bookworm -cgroup 1 -driver cgroupfs
 # $(call on-node,FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
 define on-node
 go test -c -trimpath -tags e2e -o bin/$(2).test ./e2e/$(2)
-bin/testnode $(1) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 64 -test.timeout 40m $(3) $(ARGS)
+bin/testnode $(1) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 8 -test.timeout 40m $(3) $(ARGS)
 endef
 
 .PHONY: help build unit test test-new test-old e2e test-api test-cluster matrix soak fuzz bench demo lint manifest dist testnode

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+	"golang.org/x/sys/unix"
 
 	"github.com/podlinger/podlinger/e2e/wire"
 )
@@ -122,7 +123,7 @@ func qemuCommand(config Config) []string {
 		kernel = append(kernel, "apparmor=0")
 	}
 	// A plain CPU model emulates faster: vector instructions are slow in software.
-	machine := []string{"-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "Nehalem"}
+	machine := []string{"-accel", "tcg,thread=single,tb-size=1024", "-cpu", "Nehalem"}
 	if hasKVM() {
 		machine = []string{"-accel", "kvm", "-cpu", "host"}
 	}
@@ -130,8 +131,9 @@ func qemuCommand(config Config) []string {
 	if config.Cluster {
 		network = "tap,model=virtio-net-pci,ifname=tap0,script=no,downscript=no"
 	}
-	return append([]string{"qemu-system-x86_64", "-nographic", "-no-reboot", "-monitor", "none",
-		"-smp", strconv.Itoa(config.CPUs), "-m", "4G", "-nic", network,
+	// One core, whatever the load: a guest that had them all was running when its host went down.
+	return append([]string{"taskset", "--cpu-list", strconv.Itoa(lastCore()), "qemu-system-x86_64", "-nographic", "-no-reboot", "-monitor", "none",
+		"-smp", "1", "-m", "3G", "-nic", network,
 		"-kernel", "release/kernel", "-initrd", "release/initrd", "-append", strings.Join(kernel, " "),
 		"-drive", "file=release/disk,if=virtio,format=raw,snapshot=on",
 		"-drive", "file=payload.tar,if=virtio,format=raw,readonly=on",
@@ -144,4 +146,17 @@ func qemuCommand(config Config) []string {
 func hasKVM() bool {
 	cpu, _ := os.ReadFile("/proc/cpuinfo")
 	return regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpu) && syscall.Access("/dev/kvm", syscall.O_RDWR) == nil
+}
+
+// lastCore returns the highest core that this process may use.
+func lastCore() int {
+	var allowed unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &allowed) // an empty set gives core 0
+	core := 0
+	for i, left := 0, allowed.Count(); left > 0; i++ {
+		if allowed.IsSet(i) {
+			core, left = i, left-1
+		}
+	}
+	return core
 }

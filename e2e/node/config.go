@@ -16,8 +16,8 @@ type Config struct {
 	Driver     string `json:"driver"` // systemd or cgroupfs
 	NoAppArmor bool   `json:"noAppArmor"`
 	Binaries   string `json:"binaries"` // a folder whose programs replace the release's
-	Cluster    bool   `json:"cluster"`  // add a network, kubelet and a control plane
-	CPUs       int    `json:"cpus"`
+	Cluster    bool   `json:"cluster"`  // add a network, a control plane and kubelet's stand-in
+	Kubelet    bool   `json:"kubelet"`  // the real one from PATH, in the stand-in's place
 }
 
 // Names and addresses of the test node. The network exists only inside the

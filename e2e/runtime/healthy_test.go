@@ -28,8 +28,8 @@ func TestH2ShimsOfOthers(t *testing.T) {
 	node.Sh(t, `mkdir -p /opt/h2/bin; cp /bin/busybox /opt/h2/bin/sleep
 		printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/run/second.toml
 		systemd-run -q --collect -u second -p Type=notify -p KillMode=process containerd -c /run/second.toml -a /run/second/second.sock --root /var/lib/second --state /run/second
-		ctr -n moby run -d --null-io --rootfs /opt/h2 of-docker sleep 86400
-		ctr -a /run/second/second.sock -n k8s.io run -d --null-io --rootfs /opt/h2 of-second sleep 86400`)
+		ctr -n moby run -d --null-io --rootfs /opt/h2 of-docker /bin/sleep 86400
+		ctr -a /run/second/second.sock -n k8s.io run -d --null-io --rootfs /opt/h2 of-second /bin/sleep 86400`)
 	t.Cleanup(func() {
 		node.Sh(t, `for at in "-n moby:of-docker" "-a /run/second/second.sock -n k8s.io:of-second"; do
 			ctr ${at%%:*} task rm -f ${at#*:}; ctr ${at%%:*} container rm ${at#*:}; done; systemctl stop second`)
