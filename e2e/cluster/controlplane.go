@@ -71,7 +71,7 @@ func StartControlPlane(ctx context.Context, dir string) error {
 	return await(ctx, dir, "get", "serviceaccount", "default")
 }
 
-// Join starts the scheduler, Prometheus and the guest's kubelet, and returns
+// Join starts the scheduler, Prometheus and the guest's kubelet or its stand-in, and returns
 // once the node is Ready.
 func Join(ctx context.Context, guest *node.Node) error {
 	dir := guest.Dir

@@ -27,12 +27,14 @@ func writePayload(config Config, dir string) error {
 	payload.copy("usr/local/bin/guest", filepath.Join(dir, "bin/guest"))
 	payload.copy("usr/local/bin/podlinger", filepath.Join(dir, "bin/podlinger"))
 	payload.link("etc/systemd/system/multi-user.target.wants/guest.service", "../guest.service")
-	if config.Cluster {
+	if config.Kubelet {
 		kubelet, err := exec.LookPath("kubelet")
 		if err != nil {
 			return err
 		}
 		payload.copy("usr/local/bin/kubelet", kubelet)
+	} else if config.Cluster {
+		payload.copy("usr/local/bin/kubelet", filepath.Join(dir, "bin/standin"))
 	}
 	if config.Binaries != "" {
 		programs, err := os.ReadDir(config.Binaries)

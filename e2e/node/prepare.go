@@ -28,7 +28,7 @@ func Prepare(config Config, source, dir string) error {
 		return err
 	}
 	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(dir, "bin")+"/",
-		"./cmd/...", "./e2e/guest", "./e2e/workload")
+		"./cmd/...", "./e2e/guest", "./e2e/workload", "./e2e/standin")
 	build.Dir, build.Env = source, append(os.Environ(), "CGO_ENABLED=0")
 	if err := execute(build); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/podlinger/podlinger/e2e/podspec"
 )
 
 // PodsDir holds the manifests that stand in for the API server on the runtime tier.
@@ -78,13 +79,8 @@ func (p *Pod) MarkDeleted(t T) {
 	p.List(t)
 }
 
-// Cgroup returns the pod's cgroup, named as kubelet's driver would.
-func (p *Pod) Cgroup() string {
-	if p.stage.Config.Driver == "systemd" {
-		return "/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod" + strings.ReplaceAll(string(p.UID), "-", "_") + ".slice"
-	}
-	return "/kubepods/besteffort/pod" + string(p.UID)
-}
+// Cgroup returns the pod's cgroup.
+func (p *Pod) Cgroup() string { return podspec.Cgroup(p.Pod, p.stage.Config.Driver) }
 
 // CgroupDir returns the directory of the pod's cgroup. The controller matters on v1 alone.
 func (p *Pod) CgroupDir(controller string) string {
@@ -103,30 +99,12 @@ func (p *Pod) Launch(t T) {
 	}
 }
 
-func (p *Pod) namespaces() *runtimeapi.NamespaceOption {
-	options := &runtimeapi.NamespaceOption{Pid: runtimeapi.NamespaceMode_CONTAINER}
-	if p.Spec.HostNetwork {
-		options.Network = runtimeapi.NamespaceMode_NODE
-	}
-	if p.Spec.HostPID {
-		options.Pid = runtimeapi.NamespaceMode_NODE
-	} else if ptr.Deref(p.Spec.ShareProcessNamespace, false) {
-		options.Pid = runtimeapi.NamespaceMode_POD
-	}
-	return options
-}
-
 // RunSandbox starts the pod's next sandbox, and leaves any earlier one as it is.
 func (p *Pod) RunSandbox(t T) {
 	t.Helper()
 	p.stage.starting <- struct{}{}
 	defer func() { <-p.stage.starting }()
-	p.config = &runtimeapi.PodSandboxConfig{
-		Metadata:    &runtimeapi.PodSandboxMetadata{Name: p.Name, Namespace: p.Namespace, Uid: string(p.UID), Attempt: uint32(len(p.sandboxes))},
-		Annotations: p.Annotations,
-		Linux: &runtimeapi.LinuxPodSandboxConfig{CgroupParent: p.Cgroup(),
-			SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{NamespaceOptions: p.namespaces(), Privileged: true}},
-	}
+	p.config = podspec.Sandbox(p.Pod, p.stage.Config.Driver, len(p.sandboxes))
 	reply, err := p.stage.CRI.RunPodSandbox(context.Background(), &runtimeapi.RunPodSandboxRequest{Config: p.config, RuntimeHandler: ptr.Deref(p.Spec.RuntimeClassName, "")})
 	Must(t, err)
 	p.SandboxID, p.sandboxes = reply.PodSandboxId, append(p.sandboxes, reply.PodSandboxId)
@@ -137,26 +115,7 @@ func (p *Pod) RunContainer(t T, container corev1.Container) {
 	t.Helper()
 	p.stage.starting <- struct{}{}
 	defer func() { <-p.stage.starting }()
-	security := &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: p.namespaces()}
-	if given := container.SecurityContext; given != nil {
-		security.Privileged = ptr.Deref(given.Privileged, false)
-		if given.RunAsUser != nil {
-			security.RunAsUser = &runtimeapi.Int64Value{Value: *given.RunAsUser}
-		}
-		if profile := given.AppArmorProfile; profile != nil && profile.LocalhostProfile != nil {
-			security.Apparmor = &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Localhost, LocalhostRef: *profile.LocalhostProfile}
-		} else if profile != nil {
-			security.Apparmor = &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Unconfined}
-		}
-	}
-	config := &runtimeapi.ContainerConfig{Metadata: &runtimeapi.ContainerMetadata{Name: container.Name}, Image: &runtimeapi.ImageSpec{Image: container.Image},
-		Command: container.Command, Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: security}}
-	for _, variable := range container.Env {
-		config.Envs = append(config.Envs, &runtimeapi.KeyValue{Key: variable.Name, Value: []byte(variable.Value)})
-	}
-	for _, mount := range container.VolumeMounts {
-		config.Mounts = append(config.Mounts, &runtimeapi.Mount{HostPath: mount.MountPath, ContainerPath: mount.MountPath})
-	}
+	config := podspec.Container(p.Pod, &container, func(mount corev1.VolumeMount) string { return mount.MountPath })
 	ctx := context.Background()
 	created, err := p.stage.CRI.CreateContainer(ctx, &runtimeapi.CreateContainerRequest{PodSandboxId: p.SandboxID, Config: config, SandboxConfig: p.config})
 	Must(t, err)
@@ -230,7 +189,5 @@ func (p *Pod) Remove(t T) {
 		}
 	}
 	p.sandboxes = nil
-	p.stage.Sh(t, `case %s in *.slice) systemctl stop "$(basename %[1]s)" ;; esac
-		for dir in /sys/fs/cgroup%[1]s /sys/fs/cgroup/*%[1]s; do [ ! -d $dir ] || find $dir -depth -type d -delete; done
-		rm -f %s/%s.json`, p.Cgroup(), PodsDir, p.Name)
+	p.stage.Sh(t, "%s\nrm -f %s/%s.json", podspec.RemoveCgroup(p.Cgroup()), PodsDir, p.Name)
 }

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/podlinger/podlinger/e2e/podspec"
 )
 
 // StartProbes runs each exec probe as kubelet's workers do, but acts on no result.
@@ -21,13 +21,8 @@ func (p *Pod) StartProbes() {
 			if probe == nil || probe.Exec == nil {
 				continue
 			}
-			request := &runtimeapi.ExecSyncRequest{ContainerId: p.IDs[container.Name], Cmd: slices.Clone(probe.Exec.Command), Timeout: int64(probe.TimeoutSeconds)}
-			for i := range request.Cmd {
-				for _, variable := range container.Env {
-					request.Cmd[i] = strings.ReplaceAll(request.Cmd[i], "$("+variable.Name+")", variable.Value)
-				}
-			}
-			p.probing.Go(func() { p.probe(ctx, request, time.Duration(probe.PeriodSeconds)*time.Second) })
+			id := p.IDs[container.Name]
+			p.probing.Go(func() { p.probe(ctx, id, &container, probe) })
 		}
 	}
 }
@@ -38,19 +33,11 @@ func (p *Pod) StopProbes() {
 	p.probing.Wait()
 }
 
-func (p *Pod) probe(ctx context.Context, request *runtimeapi.ExecSyncRequest, period time.Duration) {
-	ticker := time.NewTicker(period)
+func (p *Pod) probe(ctx context.Context, id string, container *corev1.Container, probe *corev1.Probe) {
+	ticker := time.NewTicker(time.Duration(probe.PeriodSeconds) * time.Second)
 	defer ticker.Stop()
 	for {
-		// An error is tried three times; a timeout is a failure, and is not.
-		for range 3 {
-			call, cancel := context.WithTimeout(ctx, time.Duration(request.Timeout)*time.Second+2*time.Minute)
-			_, err := p.stage.CRI.ExecSync(call, request)
-			cancel()
-			if err == nil || status.Code(err) == codes.DeadlineExceeded {
-				break
-			}
-		}
+		_, _ = podspec.ExecProbe(ctx, p.stage.CRI, id, container, probe)
 		select {
 		case <-ctx.Done():
 			return

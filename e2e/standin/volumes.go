@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func podDir(uid types.UID) string { return "/var/lib/kubelet/pods/" + string(uid) }
+
+func (w *worker) volumePath(mount corev1.VolumeMount) string {
+	for _, volume := range w.pod.Spec.Volumes {
+		if volume.Name == mount.Name && volume.HostPath != nil {
+			return volume.HostPath.Path
+		}
+	}
+	return podDir(w.pod.UID) + "/volumes/standin/" + mount.Name
+}
+
+func (w *worker) mountVolumes(ctx context.Context) error {
+	for _, volume := range w.pod.Spec.Volumes {
+		dir := w.volumePath(corev1.VolumeMount{Name: volume.Name})
+		files, err := w.contents(ctx, volume)
+		if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err == nil && volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumMemory {
+			err = unix.Mount("tmpfs", dir, "tmpfs", 0, "")
+		}
+		for name, content := range files {
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// contents returns a volume's files. A projected one is taken to be the service account's.
+func (w *worker) contents(ctx context.Context, volume corev1.Volume) (map[string]string, error) {
+	switch namespace := w.pod.Namespace; {
+	case volume.ConfigMap != nil:
+		stored, err := w.core.ConfigMaps(namespace).Get(ctx, volume.ConfigMap.Name, metav1.GetOptions{})
+		return stored.Data, err
+	case volume.Secret != nil:
+		stored, err := w.core.Secrets(namespace).Get(ctx, volume.Secret.SecretName, metav1.GetOptions{})
+		return map[string]string{corev1.TLSCertKey: string(stored.Data[corev1.TLSCertKey]), corev1.TLSPrivateKeyKey: string(stored.Data[corev1.TLSPrivateKeyKey])}, err
+	case volume.Projected != nil:
+		authority, authorityErr := w.core.ConfigMaps(namespace).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+		token, err := w.core.ServiceAccounts(namespace).CreateToken(ctx, w.pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{
+			Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(86400)),
+				BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: w.pod.Name, UID: w.pod.UID}}}, metav1.CreateOptions{})
+		return map[string]string{"token": token.Status.Token, "ca.crt": authority.Data["ca.crt"], "namespace": namespace}, errors.Join(authorityErr, err)
+	}
+	return nil, nil
+}
+
+func (w *worker) unmountVolumes() error {
+	dirs, _ := filepath.Glob(podDir(w.pod.UID) + "/volumes/standin/*")
+	for _, dir := range dirs {
+		if err := unix.Unmount(dir, 0); err != nil && !errors.Is(err, unix.EINVAL) {
+			return fmt.Errorf("unmounting %s: %w", dir, err)
+		}
+	}
+	return os.RemoveAll(podDir(w.pod.UID))
+}
