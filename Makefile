@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-$$(git rev-parse --short HEAD 2>/dev/null || echo devel))
 LDFLAGS := -s -w -X github.com/podlinger/podlinger/internal/version.release=$(VERSION)
 export CGO_ENABLED := 0
-export PATH := $(PATH):/usr/sbin:/sbin:$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podlinger/tools/bin
+export PATH := $(CURDIR)/bin:$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podlinger/tools/bin:$(PATH):/usr/sbin:/sbin
 
 NEW := -suite trixie -cgroup 2 -driver systemd
 OLD := -suite bookworm -cgroup 1 -driver cgroupfs
@@ -43,7 +43,7 @@ test-api: testnode build ## Against a real control plane, without a guest
 
 test-cluster: testnode ## The DaemonSet under a real kubelet
 	@e2e/install.sh cluster
-	$(call on-node,$(NEW) -cluster $(NODE),kubelet)
+	$(call on-node,$(NEW) -cluster $(NODE),deployed)
 
 matrix: testnode ## The runtime tier on the other combinations; NODE='-binaries DIR' brings your own runtime
 	$(call on-node,-suite forky -cgroup 2 -driver systemd $(NODE),runtime)

@@ -48,7 +48,7 @@ cluster)
   from_apt etcd:etcd-server prometheus:prometheus ip:iproute2
   promtool_package=$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)
   from_apt "promtool:$promtool_package"
-  from_conda kube-apiserver:kubernetes-server=1.34 kubelet:kubernetes-node=1.34 kubectl:kubernetes-client=1.34 helm:kubernetes-helm
+  from_conda kube-apiserver:kubernetes-server=1.34 kube-apiserver:kubernetes-client=1.34 kubectl:kubernetes-client=1.34 helm:kubernetes-helm
   ;;
 lint) from_conda golangci-lint:golangci-lint ;;
 bench) from_apt prometheus-process-exporter:prometheus-process-exporter prometheus-node-exporter:prometheus-node-exporter gcc:gcc ;;

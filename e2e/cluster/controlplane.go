@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
@@ -51,15 +52,7 @@ func StartControlPlane(ctx context.Context, dir string) error {
 	if _, err := node.Spawn(dir, "etcd", "etcd", "--data-dir=etcd", "--quota-backend-bytes=4294967296"); err != nil {
 		return err
 	}
-	if _, err := node.Spawn(dir, "apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=certs",
-		"--secure-port=443", "--advertise-address="+node.GatewayIP, "--service-cluster-ip-range="+node.ServiceCIDR,
-		"--endpoint-reconciler-type=none", "--token-auth-file=tokens.csv", "--authorization-mode=Node,RBAC",
-		"--allow-privileged", "--disable-admission-plugins=TaintNodesByCondition", "--kubelet-preferred-address-types=InternalIP",
-		"--service-account-issuer=https://podlinger.test", "--service-account-key-file=accounts.key",
-		"--service-account-signing-key-file=accounts.key"); err != nil {
-		return err
-	}
-	if err := await(ctx, dir, "get", "--raw=/readyz"); err != nil {
+	if err := startAPIServer(ctx, dir); err != nil {
 		return err
 	}
 	// Without a kubelet's heartbeat the node controllers would evict what tests stage.
@@ -69,6 +62,32 @@ func StartControlPlane(ctx context.Context, dir string) error {
 		return err
 	}
 	return await(ctx, dir, "get", "serviceaccount", "default")
+}
+
+func startAPIServer(ctx context.Context, dir string) error {
+	server, err := node.Spawn(dir, "apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=certs",
+		"--secure-port=443", "--advertise-address="+node.GatewayIP, "--service-cluster-ip-range="+node.ServiceCIDR,
+		"--endpoint-reconciler-type=none", "--token-auth-file=tokens.csv", "--authorization-mode=Node,RBAC",
+		"--allow-privileged", "--disable-admission-plugins=TaintNodesByCondition", "--kubelet-preferred-address-types=InternalIP",
+		"--service-account-issuer=https://podlinger.test", "--service-account-key-file=accounts.key",
+		"--service-account-signing-key-file=accounts.key")
+	if err != nil {
+		return err
+	}
+	go func() { _ = server.Wait() }()
+	if err := os.WriteFile(filepath.Join(dir, "apiserver.pid"), []byte(strconv.Itoa(server.Process.Pid)), 0o644); err != nil {
+		return err
+	}
+	return await(ctx, dir, "get", "--raw=/readyz")
+}
+
+// RestartAPIServer kills the API server, and starts it again after an outage.
+func RestartAPIServer(ctx context.Context, dir string, outage time.Duration) error {
+	if err := exec.CommandContext(ctx, "pkill", "-KILL", "--pidfile", filepath.Join(dir, "apiserver.pid")).Run(); err != nil {
+		return fmt.Errorf("killing the API server: %w", err)
+	}
+	time.Sleep(outage)
+	return startAPIServer(ctx, dir)
 }
 
 // Join starts the scheduler, Prometheus and the guest's kubelet or its stand-in, and returns

@@ -1,0 +1,327 @@
+# promtool test rules deploy/alerts_test.yaml
+rule_files: [chart/files/alerts.yaml]
+tests:
+  - name: PodlingerExecProbeLeak fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="ExecProbeLeak",scope="workload",reason="ChildrenSurvive",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="ExecProbeLeak",scope="workload",reason="ChildrenSurvive",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="ExecProbeLeak",scope="workload",reason="ChildrenSurvive",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerExecProbeLeak
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: ChildrenSurvive, severity: warning}
+            exp_annotations:
+              summary: An exec probe leaks processes
+              description: "Processes of a probe in shop/web live past its timeout (ChildrenSurvive). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/ExecProbeLeak.md
+      - alertname: PodlingerExecProbeLeak
+        eval_time: 10m
+  - name: PodlingerDefunctProcesses fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="DefunctProcesses",scope="workload",reason="ProbeChildren",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="DefunctProcesses",scope="workload",reason="ProbeChildren",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="DefunctProcesses",scope="workload",reason="ProbeChildren",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerDefunctProcesses
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: ProbeChildren, severity: warning}
+            exp_annotations:
+              summary: Zombies pile up in a pod
+              description: "Nothing reaps the zombies in shop/web, and each holds a PID (ProbeChildren). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/DefunctProcesses.md
+      - alertname: PodlingerDefunctProcesses
+        eval_time: 10m
+  - name: PodlingerLivenessNotEnforced fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="LivenessNotEnforced",scope="workload",reason="ProbeErrors",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="LivenessNotEnforced",scope="workload",reason="ProbeErrors",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="LivenessNotEnforced",scope="workload",reason="ProbeErrors",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerLivenessNotEnforced
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: ProbeErrors, severity: warning}
+            exp_annotations:
+              summary: A liveness probe cannot restart its container
+              description: "The liveness probe of shop/web errors instead of failing, so kubelet never acts on it (ProbeErrors). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/LivenessNotEnforced.md
+      - alertname: PodlingerLivenessNotEnforced
+        eval_time: 10m
+  - name: PodlingerReadinessNotEnforced fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="ReadinessNotEnforced",scope="workload",reason="ProbeErrors",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="ReadinessNotEnforced",scope="workload",reason="ProbeErrors",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="ReadinessNotEnforced",scope="workload",reason="ProbeErrors",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerReadinessNotEnforced
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: ProbeErrors, severity: warning}
+            exp_annotations:
+              summary: A readiness probe cannot take its pod out of service
+              description: "The readiness probe of shop/web errors instead of failing, so the pod stays Ready (ProbeErrors). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/ReadinessNotEnforced.md
+      - alertname: PodlingerReadinessNotEnforced
+        eval_time: 10m
+  - name: PodlingerWorkloadSignalDenied fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="WorkloadSignalDenied",scope="workload",reason="MissingRule",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="WorkloadSignalDenied",scope="workload",reason="MissingRule",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="WorkloadSignalDenied",scope="workload",reason="MissingRule",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerWorkloadSignalDenied
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: MissingRule, severity: warning}
+            exp_annotations:
+              summary: AppArmor refuses signals inside a container
+              description: "The processes of shop/web may not signal each other (MissingRule). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/WorkloadSignalDenied.md
+      - alertname: PodlingerWorkloadSignalDenied
+        eval_time: 10m
+  - name: PodlingerHookStuck fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="HookStuck",scope="workload",reason="PreStopUsedGrace",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="HookStuck",scope="workload",reason="PreStopUsedGrace",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="HookStuck",scope="workload",reason="PreStopUsedGrace",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerHookStuck
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: PreStopUsedGrace, severity: warning}
+            exp_annotations:
+              summary: A lifecycle hook does not end
+              description: "A hook of shop/web has outlived its time (PreStopUsedGrace). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/HookStuck.md
+      - alertname: PodlingerHookStuck
+        eval_time: 10m
+  - name: PodlingerPodHeld fires once for two containers, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="TerminationStuck",scope="workload",reason="Finalizer",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="TerminationStuck",scope="workload",reason="Finalizer",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="b"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="TerminationStuck",scope="workload",reason="Finalizer",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerPodHeld
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, namespace: shop, target_namespace: shop, target_pod: web, reason: Finalizer, severity: warning}
+            exp_annotations:
+              summary: A pod is stuck in Terminating
+              description: "A hook or a finalizer holds shop/web past its deadline (Finalizer). Run: kubectl podlinger why -n shop web"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/TerminationStuck.md
+      - alertname: PodlingerPodHeld
+        eval_time: 10m
+  - name: PodlingerKillDenied fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="KillDenied",scope="node",reason="AppArmor",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="KillDenied",scope="node",reason="AppArmor",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="KillDenied",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerKillDenied
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: AppArmor, severity: warning}
+            exp_annotations:
+              summary: The runtime may not kill containers
+              description: "Containers on n1 cannot be stopped (AppArmor). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/KillDenied.md
+      - alertname: PodlingerKillDenied
+        eval_time: 10m
+  - name: PodlingerZombieSandbox fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="ZombieSandbox",scope="node",reason="PodGone",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="ZombieSandbox",scope="node",reason="PodGone",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="ZombieSandbox",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerZombieSandbox
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: PodGone, severity: warning}
+            exp_annotations:
+              summary: A node has zombie sandboxes
+              description: "The runtime, the processes and the API server disagree about sandboxes on n1 (PodGone). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/ZombieSandbox.md
+      - alertname: PodlingerZombieSandbox
+        eval_time: 10m
+  - name: PodlingerOrphanedShim fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedShim",scope="node",reason="Running",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedShim",scope="node",reason="Running",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedShim",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerOrphanedShim
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: Running, severity: warning}
+            exp_annotations:
+              summary: A node has shims that the runtime has forgotten
+              description: "Nothing will ever stop some shims on n1 (Running). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/OrphanedShim.md
+      - alertname: PodlingerOrphanedShim
+        eval_time: 10m
+  - name: PodlingerOrphanedContainer fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedContainer",scope="node",reason="Running",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedContainer",scope="node",reason="Running",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedContainer",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerOrphanedContainer
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: Running, severity: warning}
+            exp_annotations:
+              summary: A node runs containers that the runtime does not know
+              description: "Kubelet cannot stop some containers on n1, and may run second copies (Running). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/OrphanedContainer.md
+      - alertname: PodlingerOrphanedContainer
+        eval_time: 10m
+  - name: PodlingerOrphanedCgroup fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedCgroup",scope="node",reason="Empty",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedCgroup",scope="node",reason="Empty",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="OrphanedCgroup",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerOrphanedCgroup
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: Empty, severity: warning}
+            exp_annotations:
+              summary: A node has cgroups of pods that are gone
+              description: "Pod cgroups are left on n1 (Empty). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/OrphanedCgroup.md
+      - alertname: PodlingerOrphanedCgroup
+        eval_time: 10m
+  - name: PodlingerTerminationStuck fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="TerminationStuck",scope="node",reason="FrozenCgroup",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="TerminationStuck",scope="node",reason="FrozenCgroup",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="TerminationStuck",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerTerminationStuck
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: FrozenCgroup, severity: warning}
+            exp_annotations:
+              summary: Pods are stuck in Terminating on a node
+              description: "Something on n1 holds pods past their deadline (FrozenCgroup). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/TerminationStuck.md
+      - alertname: PodlingerTerminationStuck
+        eval_time: 10m
+  - name: PodlingerRuntimeUnresponsive fires once for two pods, not for a symptom, and ends
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_finding_start_time_seconds{kind="RuntimeUnresponsive",scope="node",reason="ShimHung",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="web",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="RuntimeUnresponsive",scope="node",reason="ShimHung",severity="warning",root_cause="true",node="n1",namespace="podlinger",target_namespace="shop",target_pod="db",target_container="a"}', values: 1x2}
+      - {series: 'podlinger_finding_start_time_seconds{kind="RuntimeUnresponsive",scope="node",reason="Other",severity="warning",root_cause="false",node="n1",namespace="podlinger",target_namespace="shop",target_pod="job",target_container="a"}', values: 1x2}
+    alert_rule_test:
+      - alertname: PodlingerRuntimeUnresponsive
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: ShimHung, severity: warning}
+            exp_annotations:
+              summary: The container runtime or a shim does not answer
+              description: "Containers on n1 cannot be started, stopped or probed (ShimHung). Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/RuntimeUnresponsive.md
+      - alertname: PodlingerRuntimeUnresponsive
+        eval_time: 10m
+  - name: a condition pages only where the finding itself cannot
+    interval: 1m
+    input_series:
+      - {series: 'kube_node_status_condition{node="n1",condition="ZombieSandbox",status="true"}', values: 1x10}
+      - {series: 'kube_node_status_condition{node="n2",condition="ZombieSandbox",status="true"}', values: 1x10}
+      - {series: 'kube_node_status_condition{node="n3",condition="ZombieSandbox",status="true"}', values: 0x10}
+      - {series: 'podlinger_build_info{node="n2"}', values: 1x10}
+    alert_rule_test:
+      - alertname: PodlingerNodeCondition
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {node: n1, condition: ZombieSandbox, severity: warning}
+            exp_annotations:
+              summary: A node has a podlinger condition, and its agent is not scraped
+              description: "n1 has ZombieSandbox=True. Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alertname: PodlingerNodeCondition
+        eval_time: 2m
+  - name: a profile that is wrong on many nodes is one alert
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_unkillable_containers{node="n1",profile="p",peer="runc"}', values: 10x2}
+      - {series: 'podlinger_unkillable_containers{node="n2",profile="p",peer="runc"}', values: 10x2}
+      - {series: 'podlinger_unkillable_containers{node="n3",profile="p",peer="runc"}', values: 10x2}
+    alert_rule_test:
+      - alertname: PodlingerKillWouldBeDenied
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {profile: p, peer: runc, severity: warning}
+            exp_annotations:
+              summary: An AppArmor profile would refuse the runtime's signals
+              description: "Profile p refuses peer runc in 30 containers. Mend it before the next drain. Run: kubectl podlinger get -A"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/KillWouldBeDenied.md
+      - alertname: PodlingerKillWouldBeDenied
+        eval_time: 10m
+  - name: a blind agent pages, unless the runtime already has
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_source_up{node="n1",source="cri"}', values: 0x20}
+      - {series: 'podlinger_source_up{node="n2",source="cri"}', values: 0x20}
+      - {series: 'podlinger_source_up{node="n1",source="proc"}', values: 1x20}
+      - {series: 'podlinger_findings{node="n2",kind="RuntimeUnresponsive",severity="critical"}', values: 1x20}
+    alert_rule_test:
+      - alertname: PodlingerAgentBlind
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {source: cri, severity: warning}
+            exp_annotations:
+              summary: Agents cannot read a source, so some faults would be missed
+              description: "Source cri cannot be read on 1 nodes. Run: kubectl podlinger get -A"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alertname: PodlingerAgentBlind
+        eval_time: 10m
+  - name: an agent that is down pages
+    interval: 1m
+    input_series:
+      - {series: 'up{job="podlinger",node="n1"}', values: 0x20}
+      - {series: 'up{job="podlinger",node="n2"}', values: 1x20}
+      - {series: 'podlinger_last_scan_timestamp_seconds{node="n2"}', values: 0+60x20}
+    alert_rule_test:
+      - alertname: PodlingerAgentDown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {node: n1, severity: warning}
+            exp_annotations:
+              summary: An agent does not answer, or has stopped looking
+              description: "Nothing is known of n1. Run: kubectl get pods -A -l app.kubernetes.io/name=podlinger -o wide"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alertname: PodlingerAgentDown
+        eval_time: 5m
+  - name: an agent that never starts pages
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_build_info{node="n1"}', values: 1x40}
+      - {series: 'kube_daemonset_status_number_unavailable{daemonset="podlinger"}', values: 1x20 0x20}
+    alert_rule_test:
+      - alertname: PodlingerAgentAbsent
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Agents are missing
+              description: "Prometheus scrapes no agent, or some have not started. Run: kubectl get pods -A -l app.kubernetes.io/name=podlinger -o wide"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alertname: PodlingerAgentAbsent
+        eval_time: 30m

@@ -1,0 +1,216 @@
+# Each rule needs a "node" label on the agents' series, which the chart's PodMonitor adds.
+# Symptoms have root_cause="false" and page nobody. The agent has already waited out each kind's delay.
+groups:
+  # One alert for each pod, in that pod's namespace.
+  - name: podlinger.workloads
+    rules:
+      - alert: PodlingerExecProbeLeak
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="ExecProbeLeak", root_cause="true", severity!="info"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: An exec probe leaks processes
+          description: >-
+            Processes of a probe in {{ $labels.target_namespace }}/{{ $labels.target_pod }} live past its timeout ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/ExecProbeLeak.md
+      - alert: PodlingerDefunctProcesses
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="DefunctProcesses", root_cause="true", severity!="info"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: Zombies pile up in a pod
+          description: >-
+            Nothing reaps the zombies in {{ $labels.target_namespace }}/{{ $labels.target_pod }}, and each holds a PID ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/DefunctProcesses.md
+      - alert: PodlingerLivenessNotEnforced
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="LivenessNotEnforced", root_cause="true", severity!="info"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: A liveness probe cannot restart its container
+          description: >-
+            The liveness probe of {{ $labels.target_namespace }}/{{ $labels.target_pod }} errors instead of failing, so kubelet never acts on it ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/LivenessNotEnforced.md
+      - alert: PodlingerReadinessNotEnforced
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="ReadinessNotEnforced", root_cause="true", severity!="info"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: A readiness probe cannot take its pod out of service
+          description: >-
+            The readiness probe of {{ $labels.target_namespace }}/{{ $labels.target_pod }} errors instead of failing, so the pod stays Ready ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/ReadinessNotEnforced.md
+      - alert: PodlingerWorkloadSignalDenied
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="WorkloadSignalDenied", root_cause="true", severity!="info"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: AppArmor refuses signals inside a container
+          description: >-
+            The processes of {{ $labels.target_namespace }}/{{ $labels.target_pod }} may not signal each other ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/WorkloadSignalDenied.md
+      - alert: PodlingerHookStuck
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="HookStuck", root_cause="true", severity!="info"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: A lifecycle hook does not end
+          description: >-
+            A hook of {{ $labels.target_namespace }}/{{ $labels.target_pod }} has outlived its time ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/HookStuck.md
+      - alert: PodlingerPodHeld
+        expr: >-
+          count by (node, reason, severity, target_namespace, target_pod)
+          (podlinger_finding_start_time_seconds{kind="TerminationStuck", root_cause="true", severity!="info", scope="workload"})
+        labels: {namespace: "{{ $labels.target_namespace }}"}
+        annotations:
+          summary: A pod is stuck in Terminating
+          description: >-
+            A hook or a finalizer holds {{ $labels.target_namespace }}/{{ $labels.target_pod }} past its deadline ({{ $labels.reason }}).
+            Run: kubectl podlinger why -n {{ $labels.target_namespace }} {{ $labels.target_pod }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/TerminationStuck.md
+  # One alert for each node, however many pods it affects.
+  - name: podlinger.nodes
+    rules:
+      - alert: PodlingerKillDenied
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="KillDenied", root_cause="true", severity!="info"})
+        annotations:
+          summary: The runtime may not kill containers
+          description: >-
+            Containers on {{ $labels.node }} cannot be stopped ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/KillDenied.md
+      - alert: PodlingerZombieSandbox
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="ZombieSandbox", root_cause="true", severity!="info"})
+        annotations:
+          summary: A node has zombie sandboxes
+          description: >-
+            The runtime, the processes and the API server disagree about sandboxes on {{ $labels.node }} ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/ZombieSandbox.md
+      - alert: PodlingerOrphanedShim
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="OrphanedShim", root_cause="true", severity!="info"})
+        annotations:
+          summary: A node has shims that the runtime has forgotten
+          description: >-
+            Nothing will ever stop some shims on {{ $labels.node }} ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/OrphanedShim.md
+      - alert: PodlingerOrphanedContainer
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="OrphanedContainer", root_cause="true", severity!="info"})
+        annotations:
+          summary: A node runs containers that the runtime does not know
+          description: >-
+            Kubelet cannot stop some containers on {{ $labels.node }}, and may run second copies ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/OrphanedContainer.md
+      - alert: PodlingerOrphanedCgroup
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="OrphanedCgroup", root_cause="true", severity!="info"})
+        annotations:
+          summary: A node has cgroups of pods that are gone
+          description: >-
+            Pod cgroups are left on {{ $labels.node }} ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/OrphanedCgroup.md
+      - alert: PodlingerTerminationStuck
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="TerminationStuck", root_cause="true", severity!="info", scope="node"})
+        annotations:
+          summary: Pods are stuck in Terminating on a node
+          description: >-
+            Something on {{ $labels.node }} holds pods past their deadline ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/TerminationStuck.md
+      - alert: PodlingerRuntimeUnresponsive
+        expr: >-
+          count by (node, reason, severity)
+          (podlinger_finding_start_time_seconds{kind="RuntimeUnresponsive", root_cause="true", severity!="info"})
+        annotations:
+          summary: The container runtime or a shim does not answer
+          description: >-
+            Containers on {{ $labels.node }} cannot be started, stopped or probed ({{ $labels.reason }}).
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/RuntimeUnresponsive.md
+      - alert: PodlingerNodeCondition
+        expr: >-
+          max by (node, condition) (kube_node_status_condition{status="true",
+          condition=~"ExecProbeLeak|ContainerKillDenied|ZombieSandbox|PodTerminationStuck"}) == 1
+          unless on (node) podlinger_build_info
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A node has a podlinger condition, and its agent is not scraped
+          description: >-
+            {{ $labels.node }} has {{ $labels.condition }}=True.
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+  - name: podlinger.fleet
+    rules:
+      - alert: PodlingerKillWouldBeDenied
+        expr: sum by (profile, peer) (podlinger_unkillable_containers) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An AppArmor profile would refuse the runtime's signals
+          description: >-
+            Profile {{ $labels.profile }} refuses peer {{ $labels.peer }} in {{ $value }} containers. Mend it before the next drain.
+            Run: kubectl podlinger get -A
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/KillWouldBeDenied.md
+      - alert: PodlingerAgentBlind
+        expr: >-
+          count by (source) (podlinger_source_up == 0
+          unless on (node) podlinger_findings{kind="RuntimeUnresponsive"} > 0)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Agents cannot read a source, so some faults would be missed
+          description: >-
+            Source {{ $labels.source }} cannot be read on {{ $value }} nodes.
+            Run: kubectl podlinger get -A
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alert: PodlingerAgentDown
+        expr: >-
+          count by (node) (up{job=~".*podlinger.*"} == 0
+          or time() - podlinger_last_scan_timestamp_seconds > 900)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: An agent does not answer, or has stopped looking
+          description: >-
+            Nothing is known of {{ $labels.node }}.
+            Run: kubectl get pods -A -l app.kubernetes.io/name=podlinger -o wide
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alert: PodlingerAgentAbsent
+        expr: >-
+          absent(podlinger_build_info)
+          or sum(kube_daemonset_status_number_unavailable{daemonset="podlinger"}) > (count(up{job=~".*podlinger.*"} == 0) or vector(0))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Agents are missing
+          description: >-
+            Prometheus scrapes no agent, or some have not started.
+            Run: kubectl get pods -A -l app.kubernetes.io/name=podlinger -o wide
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md

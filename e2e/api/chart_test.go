@@ -1,0 +1,61 @@
+//go:build e2e
+
+package api_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+)
+
+const template = "helm template podlinger ../../deploy/chart -n default --kube-version 1.34.0 "
+
+func TestManifestIsTheChartsDefaults(t *testing.T) {
+	if outcome := stage.Try("../../deploy/render.sh | diff - ../../deploy/daemonset.yaml"); outcome.Status != 0 {
+		t.Errorf("run make manifest:\n%s%s", outcome.Stdout, outcome.Stderr)
+	}
+}
+
+func TestChartOptions(t *testing.T) {
+	stage.Do(t, "helm lint --strict --kube-version 1.34.0 ../../deploy/chart")
+	// Kinds of other projects cannot be put to this API server.
+	for _, option := range []struct {
+		values, want, wantNot string
+		foreign               bool
+	}{
+		{values: "preset=crio", want: "mountPath: /host/run/crio"},
+		{values: "preset=k3s", want: "path: /run/k3s/containerd"},
+		{values: "preset=rke2", want: "path: /run/k3s/containerd"},
+		{values: "preset=k0s", want: "path: /run/k0s"},
+		{values: "preset=microk8s", want: "path: /var/snap/microk8s/common/run"},
+		{values: "preset=openshift", want: "type: spc_t", foreign: true},
+		{values: "runtimeSocket=/run/x/y.sock", want: "--runtime-endpoint=/run/x/y.sock"},
+		{values: "metricsOnly=true", want: "--node-conditions=none", wantNot: "verbs: [patch]"},
+		{values: "metricsOnly=true", want: "--events=false", wantNot: "verbs: [create]"},
+		{values: "hostNetwork=true", want: "hostNetwork: true"},
+		{values: "image.digest=sha256:" + strings.Repeat("a", 64), want: "podlinger@sha256:aaaa", wantNot: "podlinger:latest"},
+		{values: "tls.secretName=serving", want: "scheme: HTTPS"},
+		{values: "networkPolicy.enabled=true", want: "kind: NetworkPolicy"},
+		{values: "dashboard.enabled=true", want: `"uid": "podlinger"`},
+		{values: "podMonitor.enabled=true,podMonitor.labels.release=watch", want: "release: watch", foreign: true},
+		{values: "prometheusRule.enabled=true", want: "{{ $labels.node }}", foreign: true},
+	} {
+		rendered := stage.Do(t, "%s --set %s", template, option.values)
+		if stage.Contains(t, rendered, option.want); option.wantNot != "" && strings.Contains(rendered, option.wantNot) {
+			t.Errorf("%s still gives %q", option.values, option.wantNot)
+		}
+		if !option.foreign {
+			stage.Do(t, "%s --set %s | kubectl apply --dry-run=server --validate=strict -f -", template, option.values)
+		}
+	}
+	for values, key := range map[string]string{"preset=docker": "preset", "metricOnly=true": "metricOnly", "ports.api=many": "api", "config.lookIntervall=5s": "lookIntervall"} {
+		if outcome := stage.Try("%s --set %s", template, values); outcome.Status == 0 || !strings.Contains(outcome.Stderr, key) {
+			t.Errorf("%s gave status %d: %s", values, outcome.Status, outcome.Stderr)
+		}
+	}
+}
+
+func TestAlertRules(t *testing.T) {
+	stage.Contains(t, stage.Do(t, "promtool check rules ../../deploy/chart/files/alerts.yaml && promtool test rules ../../deploy/alerts_test.yaml"), "SUCCESS")
+}

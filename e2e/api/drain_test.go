@@ -1,0 +1,165 @@
+//go:build e2e
+
+package api_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/internal/draincheck"
+)
+
+var (
+	sets  = flag.Int("sets", 24, "how many generated drains to check")
+	crowd = flag.Int("nodes", 20, "how many nodes, of 30 pods each, to check at once")
+)
+
+// tally counts outcomes by group: where pods race for a budget, only the count can be known.
+type tally map[[2]string]int
+
+func TestPredictionEqualsTheRealDrain(t *testing.T) {
+	addNode(t, elsewhere, nil)
+	var mu sync.Mutex
+	total := map[draincheck.Outcome]int{}
+	t.Run("seed", func(t *testing.T) {
+		for seed := range *sets {
+			t.Run(strconv.Itoa(seed), func(t *testing.T) {
+				t.Parallel()
+				pods := generate(t, seed).compare()
+				mu.Lock()
+				defer mu.Unlock()
+				for _, pod := range pods {
+					total[pod.Outcome]++
+				}
+			})
+		}
+	})
+	t.Logf("%d sets: %v", *sets, total)
+	for _, outcome := range draincheck.Outcomes {
+		if outcome != draincheck.Hangs && total[outcome] < *sets/20 {
+			t.Errorf("%s came up %d times", outcome, total[outcome])
+		}
+	}
+}
+
+// compare predicts, drains, and returns the predictions that it has checked.
+func (s *set) compare() (checked []draincheck.Pod) {
+	result, _ := check(s.T, s.name+s.flags)
+	node := result.Nodes[0]
+	if checked = slices.DeleteFunc(slices.Clone(node.Pods), func(p draincheck.Pod) bool { return p.Outcome != draincheck.Refused }); len(checked) > 0 {
+		before, refusal := len(s.here()), stage.Try("kubectl drain %s%s --timeout=1s", s.name, s.flags).Stderr
+		for _, pod := range node.Pods {
+			if strings.Contains(refusal, s.name+"/"+pod.Name) != (pod.Outcome == draincheck.Refused) {
+				s.Errorf("%s is predicted %s, and kubectl says: %s", pod.Name, pod.Outcome, refusal)
+			}
+		}
+		if len(s.here()) != before || stage.Do(s, "kubectl get node %s -o jsonpath={.spec.unschedulable}", s.name) != "true" {
+			s.Error("a refused drain evicted a pod, or did not cordon")
+		}
+		result, _ = check(s.T, strings.TrimPrefix(node.Command, "kubectl drain "))
+		node = result.Nodes[0]
+	}
+	predicted := tally{}
+	for _, pod := range node.Pods {
+		predicted[[2]string{pod.Name[:2], string(pod.Outcome)}]++
+	}
+	if observed := s.observe(node.Command); !maps.Equal(predicted, observed) {
+		s.Errorf("%s\ngroups    %v\npredicted %v\nobserved  %v\n%v", node.Command, s.groups, predicted, observed, node.Pods)
+	}
+	return append(checked, node.Pods...)
+}
+
+func (s *set) here() []corev1.Pod {
+	return slices.DeleteFunc(s.pods(""), func(pod corev1.Pod) bool { return pod.Spec.NodeName != s.name })
+}
+
+// observe drains while no pod becomes Ready, then again and again as all do. What goes only then has waited.
+func (s *set) observe(command string) tally {
+	before := s.here()
+	first := stage.Try("%s --timeout=2s", command)
+	s.settle()
+	waiting := s.here()
+	for last := first; last.Status != 0 && s.heal(); s.settle() {
+		last = stage.Try("%s --timeout=2s", command)
+	}
+	left, observed := s.here(), tally{}
+	for _, pod := range before {
+		g, same := s.groups[pod.Name[1]-'0'], func(other corev1.Pod) bool { return other.UID == pod.UID }
+		tried := strings.Contains(first.Stdout, "evicting pod "+s.name+"/"+pod.Name+"\n") || strings.HasSuffix(first.Stdout, "evicting pod "+s.name+"/"+pod.Name)
+		var outcome draincheck.Outcome
+		switch {
+		case slices.ContainsFunc(left, same) && tried:
+			outcome = draincheck.Blocked
+		case slices.ContainsFunc(left, same):
+			outcome = draincheck.Stays
+		case slices.ContainsFunc(waiting, same):
+			outcome = draincheck.Waits
+		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+			outcome = draincheck.Finished
+		case len(s.pods("group="+g.name)) < g.size:
+			outcome = draincheck.Lost
+		case g.emptyDir:
+			outcome = draincheck.LosesData
+		default:
+			outcome = draincheck.Recreated
+		}
+		observed[[2]string{g.name, string(outcome)}]++
+	}
+	return observed
+}
+
+func TestAdmissionShowsOnlyInAServerDryRun(t *testing.T) {
+	addNode(t, "guarded", nil)
+	addNamespace(t, "guarded")
+	setStatus(t, addPod(t, newPod("guarded", "precious", "guarded")), corev1.PodRunning, corev1.ConditionTrue)
+	stage.Do(t, "kubectl apply -f testdata/no-eviction.yaml")
+	stage.Shows(t, time.Minute, "kubectl drain guarded --force --dry-run=server --timeout=1s", "not this one")
+	if result, outcome := check(t, "guarded --force"); result.Nodes[0].Verdict != draincheck.VerdictUnknown || outcome.Status != 2 {
+		t.Errorf("a node without an agent is %s, with status %d", result.Nodes[0].Verdict, outcome.Status)
+	}
+	result, outcome := check(t, "node/guarded --force --server-dry-run")
+	if pod := result.Nodes[0].Pods[0]; pod.Outcome != draincheck.Blocked || !strings.Contains(pod.Reason, "not this one") || outcome.Status != 1 {
+		t.Errorf("got %+v, with status %d", pod, outcome.Status)
+	}
+	stage.Contains(t, stage.Do(t, "kubectl get -n guarded pods; kubectl get node guarded"), "precious 0/1 Running", "guarded Ready <none>")
+}
+
+func TestWholeClusterInBoundedMemory(t *testing.T) {
+	const podsEach = 30
+	addNamespace(t, "crowd")
+	var group errgroup.Group
+	group.SetLimit(8)
+	for n := range *crowd {
+		name := fmt.Sprint("crowd-", n)
+		addNode(t, name, map[string]string{"crowd": "yes"})
+		for i := range podsEach {
+			pod := newPod("crowd", fmt.Sprint(name, "-", i), name)
+			pod.Annotations = map[string]string{"bulk": strings.Repeat("x", 4096)} // as large as a real pod
+			group.Go(func() error {
+				_, err := client.CoreV1().Pods("crowd").Create(t.Context(), pod, metav1.CreateOptions{})
+				return err
+			})
+		}
+	}
+	stage.Must(t, group.Wait())
+	result, outcome := check(t, "-l crowd --force")
+	lost := 0
+	for _, node := range result.Nodes {
+		lost += node.Count(draincheck.Lost)
+	}
+	if t.Logf("%d nodes and %d pods took %d MiB", len(result.Nodes), lost, outcome.PeakMiB); lost != *crowd*podsEach || outcome.PeakMiB >= 500 {
+		t.Error("want every pod, in under 500 MiB")
+	}
+}

@@ -1,0 +1,103 @@
+//go:build e2e
+
+// Package api_test runs against a real API server and its controllers, with no node behind them.
+package api_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/internal/draincheck"
+)
+
+var (
+	client *kubernetes.Clientset
+	admin  *rest.Config
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if client, admin, err = stage.Client(); err != nil {
+		log.Fatal(err)
+	}
+	go finishDeletions()
+	os.Exit(m.Run())
+}
+
+// finishDeletions stands in for every node's kubelet, for as long as the tests run.
+func finishDeletions() {
+	ctx := context.Background()
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", fields.OneTermNotEqualSelector("metadata.namespace", "crowd")),
+		ObjectType:    &corev1.Pod{},
+		Handler: cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, object any) {
+			if pod := object.(*corev1.Pod); pod.DeletionTimestamp != nil {
+				_ = client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0)) // it may be gone already
+			}
+		}},
+	})
+	informer.RunWithContext(ctx)
+}
+
+func addNode(t *testing.T, name string, labels map[string]string) {
+	t.Helper()
+	_, err := client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}, metav1.CreateOptions{})
+	stage.Must(t, err)
+}
+
+func addNamespace(t *testing.T, name string) {
+	t.Helper()
+	_, err := client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	stage.Must(t, err)
+	stage.Eventually(t, time.Minute, "the default account", func() bool {
+		_, err := client.CoreV1().ServiceAccounts(name).Get(t.Context(), "default", metav1.GetOptions{})
+		return err == nil
+	})
+}
+
+func newPod(namespace, name, node string) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: corev1.PodSpec{NodeName: node, AutomountServiceAccountToken: new(false), Containers: []corev1.Container{{Name: "app", Image: "app"}}}}
+}
+
+func addPod(t *testing.T, pod *corev1.Pod) *corev1.Pod {
+	t.Helper()
+	pod, err := client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
+	stage.Must(t, err)
+	return pod
+}
+
+func setStatus(t *testing.T, pod *corev1.Pod, phase corev1.PodPhase, ready corev1.ConditionStatus) {
+	t.Helper()
+	_, err := client.CoreV1().Pods(pod.Namespace).Patch(t.Context(), pod.Name, types.MergePatchType,
+		fmt.Appendf(nil, `{"status":{"phase":%q,"conditions":[{"type":"Ready","status":%q}]}}`, phase, ready), metav1.PatchOptions{}, "status")
+	if !apierrors.IsNotFound(err) {
+		stage.Must(t, err)
+	}
+}
+
+func check(t *testing.T, arguments string) (draincheck.Result, stage.Outcome) {
+	t.Helper()
+	var result draincheck.Result
+	outcome := stage.Try("exec kubectl-podlinger drain-check -o json %s", arguments)
+	if err := json.Unmarshal([]byte(outcome.Stdout), &result); err != nil {
+		t.Fatalf("drain-check %s: %v: %s", arguments, err, outcome.Stderr)
+	}
+	return result, outcome
+}

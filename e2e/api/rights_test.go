@@ -1,0 +1,88 @@
+//go:build e2e
+
+package api_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/internal/catalog"
+	"github.com/podlinger/podlinger/internal/export/conditions"
+)
+
+// agentOn returns the client of an agent's pod, with the token that kubelet would mount.
+func agentOn(t *testing.T, node string) *kubernetes.Clientset {
+	t.Helper()
+	pod := newPod("podlinger", "agent-"+node, node)
+	pod.Spec.ServiceAccountName = "podlinger"
+	pod = addPod(t, pod)
+	token, err := client.CoreV1().ServiceAccounts("podlinger").CreateToken(t.Context(), "podlinger", &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}}, metav1.CreateOptions{})
+	stage.Must(t, err)
+	config := rest.CopyConfig(admin)
+	config.BearerToken = token.Status.Token
+	return kubernetes.NewForConfigOrDie(config)
+}
+
+func TestAnAgentMayChangeOnlyItsOwnConditions(t *testing.T) {
+	stage.Do(t, "kubectl apply -k ../../deploy")
+	addNode(t, "own", map[string]string{"zone": "a"})
+	addNode(t, "other", nil)
+	agent := agentOn(t, "own")
+	patch := func(node, body string) error {
+		_, err := agent.CoreV1().Nodes().PatchStatus(t.Context(), node, []byte(body))
+		return err
+	}
+	const ours = `{"status":{"conditions":[{"type":"ZombieSandbox","status":"True"}]}}`
+	stage.Eventually(t, time.Minute, "the policy", func() bool { return apierrors.IsInvalid(patch("other", ours)) })
+	for _, name := range catalog.Conditions {
+		stage.Must(t, patch("own", string(conditions.Patch([]corev1.NodeCondition{{Type: corev1.NodeConditionType(name), Status: corev1.ConditionTrue}}, nil))))
+	}
+	stage.Must(t, patch("own", string(conditions.Patch(nil, catalog.Conditions[:1]))))
+	for body, refusal := range map[string]string{
+		`{"metadata":{"labels":{"zone":"b"}}}`:                            "metadata",
+		`{"metadata":{"labels":null}}`:                                    "metadata",
+		`{"metadata":{"annotations":{"a":"b"}}}`:                          "metadata",
+		`{"status":{"conditions":[{"type":"Ready","status":"False"}]}}`:   "only its own conditions",
+		`{"status":{"conditions":[{"type":"Ready","$patch":"delete"}]}}`:  "only its own conditions",
+		`{"status":{"conditions":[{"type":"Another","status":"True"}]}}`:  "only its own conditions",
+		`{"status":{"capacity":{"cpu":"99"}}}`:                            "only its own conditions",
+		`{"status":{"addresses":[{"type":"Hostname","address":"else"}]}}`: "only its own conditions",
+	} {
+		if err := patch("own", body); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("%s gave %v", body, err)
+		}
+	}
+	for _, right := range []string{"get secrets", "delete pods", "patch nodes", "create pods --subresource=exec"} {
+		stage.Shows(t, 0, "kubectl auth can-i -A --as system:serviceaccount:podlinger:podlinger "+right+" 2>/dev/null | tr a-z A-Z", "NO")
+	}
+
+	stage.Contains(t, stage.Do(t, "kubectl podlinger cleanup --dry-run -l zone=a"), "own: would have removed ContainerKillDenied")
+	stage.Contains(t, stage.Do(t, "kubectl podlinger cleanup -l zone=a"), "own: removed ContainerKillDenied")
+	if left := stage.Do(t, "kubectl get node own -o jsonpath='{.status.conditions[*].type}'"); left != "Ready" {
+		t.Errorf("after the cleanup the node has %q", left)
+	}
+}
+
+// With no agent to answer, the plugin falls back on what the shipped role may read.
+func TestThePluginUnderItsRole(t *testing.T) {
+	stage.Do(t, "kubectl apply -k ../../deploy; kubectl create clusterrolebinding on-call --clusterrole podlinger-user --user on-call")
+	addNode(t, "silent", nil)
+	addPod(t, newPod("default", "lonely", "silent"))
+	_, err := client.CoreV1().Nodes().PatchStatus(t.Context(), "silent", []byte(`{"status":{"conditions":[{"type":"ZombieSandbox","status":"True","message":"last words"}]}}`))
+	stage.Must(t, err)
+	stage.Shows(t, time.Minute, "kubectl podlinger --as on-call get -A --node silent || echo status $?", "Node silent did not answer: no agent runs on it", "ZombieSandbox=True", "last words", "status 2")
+	stage.Shows(t, 0, "kubectl podlinger --as on-call why lonely", "only what the API server shows", "last words")
+	stage.Shows(t, 0, "kubectl podlinger --as on-call drain-check silent --force", "Node silent: unknown", "Lost default/lonely")
+	stage.Shows(t, 0, "kubectl podlinger why nobody", "does not exist, and no agent remembers it")
+	stage.Shows(t, 0, "kubectl-podlinger __complete why lo", "lonely")
+}

@@ -1,0 +1,137 @@
+//go:build e2e
+
+// Package deployed_test is the cluster tier: podlinger installed as its users
+// install it, on the test node, beside a real API server and Prometheus.
+package deployed_test
+
+import (
+	"errors"
+	"log"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	testnode "github.com/podlinger/podlinger/e2e/node"
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/internal/catalog"
+)
+
+var (
+	node   *stage.Stage
+	client *kubernetes.Clientset
+)
+
+func TestMain(m *testing.M) {
+	var nodeErr, clientErr error
+	node, nodeErr = stage.Attach()
+	if client, _, clientErr = stage.Client(); nodeErr != nil || clientErr != nil {
+		log.Fatal(errors.Join(nodeErr, clientErr))
+	}
+	os.Exit(m.Run())
+}
+
+// create makes a pod on the test node, and waits for its containers to exist.
+func create(t *testing.T, manifest *corev1.Pod) *corev1.Pod {
+	t.Helper()
+	manifest.Spec.NodeName = testnode.Name
+	pod, err := client.CoreV1().Pods("default").Create(t.Context(), manifest, metav1.CreateOptions{})
+	stage.Must(t, err)
+	stage.Eventually(t, stage.Patience, pod.Name+" to run", func() bool { return sandboxOf(t, pod) != "" && idOf(t, pod) != "" })
+	return pod
+}
+
+func start(t *testing.T, name, spec string) *corev1.Pod {
+	t.Helper()
+	return create(t, stage.Manifest(t, name, spec))
+}
+
+func sandboxOf(t *testing.T, pod *corev1.Pod) string {
+	t.Helper()
+	reply, err := node.CRI.ListPodSandbox(t.Context(), &runtimeapi.ListPodSandboxRequest{})
+	stage.Must(t, err)
+	for _, sandbox := range reply.Items {
+		if sandbox.Metadata.Uid == string(pod.UID) {
+			return sandbox.Id
+		}
+	}
+	return ""
+}
+
+// idOf returns the ID of the pod's last container, if it runs.
+func idOf(t *testing.T, pod *corev1.Pod) string {
+	t.Helper()
+	reply, err := node.CRI.ListContainers(t.Context(), &runtimeapi.ListContainersRequest{Filter: &runtimeapi.ContainerFilter{PodSandboxId: sandboxOf(t, pod)}})
+	stage.Must(t, err)
+	for _, container := range reply.Containers {
+		if container.Metadata.Name == pod.Spec.Containers[len(pod.Spec.Containers)-1].Name && container.State == runtimeapi.ContainerState_CONTAINER_RUNNING {
+			return container.Id
+		}
+	}
+	return ""
+}
+
+func remove(t *testing.T, pod *corev1.Pod) {
+	t.Helper()
+	stage.Must(t, client.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
+}
+
+func awaitGone(t *testing.T, pod *corev1.Pod) {
+	t.Helper()
+	stage.Eventually(t, stage.Patience, pod.Name+" to go", func() bool {
+		_, err := client.CoreV1().Pods(pod.Namespace).Get(t.Context(), pod.Name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err)
+	})
+}
+
+// why waits for the plugin to say each phrase of a pod.
+func why(t *testing.T, pod *corev1.Pod, phrases ...string) string {
+	t.Helper()
+	said := stage.Shows(t, stage.Patience, "kubectl podlinger why "+pod.Name, phrases...)
+	t.Log("\n" + said)
+	return said
+}
+
+// paste runs the command that is printed under a step's title. Only the debug image is the test node's own.
+func paste(t *testing.T, printed, title string) string {
+	t.Helper()
+	match := regexp.MustCompile(`(?s)\n  ` + regexp.QuoteMeta(title) + `.*?\n      (kubectl [^\n]+)`).FindStringSubmatch(printed)
+	if match == nil {
+		t.Fatalf("no kubectl command follows %q in:\n%s", title, printed)
+	}
+	return stage.Do(t, "%s", strings.Replace(match[1], "--image=busybox", "--image="+testnode.BusyboxImage, 1))
+}
+
+// conditions returns the node's conditions, by type.
+func conditions(t *testing.T) map[catalog.Condition]corev1.NodeCondition {
+	t.Helper()
+	stored, err := client.CoreV1().Nodes().Get(t.Context(), testnode.Name, metav1.GetOptions{})
+	stage.Must(t, err)
+	ours := map[catalog.Condition]corev1.NodeCondition{}
+	for _, condition := range stored.Status.Conditions {
+		if name := catalog.Condition(condition.Type); slices.Contains(catalog.Conditions, name) {
+			ours[name] = condition
+		}
+	}
+	return ours
+}
+
+func awaitConditions(t *testing.T, status corev1.ConditionStatus, names ...catalog.Condition) {
+	t.Helper()
+	var last map[catalog.Condition]corev1.NodeCondition
+	if !stage.Within(stage.Patience, func() bool {
+		last = conditions(t)
+		return !slices.ContainsFunc(names, func(name catalog.Condition) bool { return last[name].Status != status })
+	}) {
+		t.Fatalf("%v did not become %s: %v\n%s", names, status, last, stage.Try(agentLog).Stdout)
+	}
+}
+
+const agentLog = "kubectl -n podlinger logs daemonset/podlinger"
