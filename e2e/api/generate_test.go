@@ -163,7 +163,9 @@ func (s *set) settle() {
 			!slices.ContainsFunc(s.groups, func(g group) bool { return g.kind == "ReplicaSet" && present[g.name] != g.size }) &&
 			!slices.ContainsFunc(budgets.Items, func(b policyv1.PodDisruptionBudget) bool {
 				failed := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
-				return failed == nil || failed.Reason != policyv1.SyncFailedReason &&
+				// The controller keeps only one of a pod's two budgets current.
+				twice := slices.ContainsFunc(budgets.Items, func(other policyv1.PodDisruptionBudget) bool { return other.Name == b.Name[:2]+"-1" })
+				return failed == nil || !twice && failed.Reason != policyv1.SyncFailedReason &&
 					(b.Status.CurrentHealthy != healthy[b.Spec.Selector.MatchLabels["group"]] || len(b.Status.DisruptedPods) > 0)
 			})
 	})

@@ -66,8 +66,8 @@ func TestAnAgentMayChangeOnlyItsOwnConditions(t *testing.T) {
 		stage.Shows(t, 0, "kubectl auth can-i -A --as system:serviceaccount:podlinger:podlinger "+right+" 2>/dev/null | tr a-z A-Z", "NO")
 	}
 
-	stage.Contains(t, stage.Do(t, "kubectl podlinger cleanup --dry-run -l zone=a"), "own: would have removed ContainerKillDenied")
-	stage.Contains(t, stage.Do(t, "kubectl podlinger cleanup -l zone=a"), "own: removed ContainerKillDenied")
+	stage.Contains(t, stage.Do(t, "kubectl podlinger cleanup --dry-run -l zone=a"), "own: would have removed", "ContainerKillDenied")
+	stage.Contains(t, stage.Do(t, "kubectl podlinger cleanup -l zone=a"), "own: removed", "ContainerKillDenied")
 	if left := stage.Do(t, "kubectl get node own -o jsonpath='{.status.conditions[*].type}'"); left != "Ready" {
 		t.Errorf("after the cleanup the node has %q", left)
 	}

@@ -49,7 +49,7 @@ func StartControlPlane(ctx context.Context, dir string) error {
 	if err := writeCredentials(dir); err != nil {
 		return err
 	}
-	if _, err := node.Spawn(dir, "etcd", "etcd", "--data-dir=etcd", "--quota-backend-bytes=4294967296"); err != nil {
+	if _, err := node.Spawn(dir, "etcd", "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--quota-backend-bytes=4294967296"); err != nil {
 		return err
 	}
 	if err := startAPIServer(ctx, dir); err != nil {

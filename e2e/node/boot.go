@@ -115,7 +115,7 @@ func relay(ctx context.Context, port net.Conn, socket string) error {
 
 func qemuCommand(config Config) []string {
 	kernel := []string{"console=ttyS0", "quiet", "loglevel=3", "panic=-1", "mitigations=off", "rw", "log_buf_len=4M",
-		"init_on_alloc=0", "systemd.hostname=" + Name}
+		"init_on_alloc=0", "norandmaps", "systemd.hostname=" + Name}
 	if config.Cgroup == 1 {
 		kernel = append(kernel, "systemd.unified_cgroup_hierarchy=0")
 	}

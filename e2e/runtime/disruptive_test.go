@@ -19,6 +19,7 @@ func check(t *testing.T, kind report.Kind) report.CheckStatus {
 
 // H3, and H10's sandbox after a reboot.
 func TestRuntimeStoppedThenHung(t *testing.T) {
+	pauseChurn(t)
 	healthy := node.Start(t, "h3", "")
 	rebooted := node.Start(t, "h10-rebooted", "")
 	sick := node.Start(t, "zombies-without-cri", `containers: [{command: [sh, -c, '(until [ -e /tmp/go ]; do sleep 1; done; while :; do (sleep 0.1 &); sleep 1; done) & exec sleep 86400']}]`)
@@ -52,6 +53,7 @@ func TestRuntimeStoppedThenHung(t *testing.T) {
 // F9 and F10's real cause: containerd loses its metadata. And F11, as the CNI's configuration goes too.
 func TestLostMetadataAndFailedTeardown(t *testing.T) {
 	const database = "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"
+	pauseChurn(t)
 	stuck := node.Start(t, "f11", "")
 	node.Sh(t, "cp %s /run/meta.db", database)
 	running, childless := node.Start(t, "f10-forgotten", "hostNetwork: true"), node.Start(t, "f9", "hostNetwork: true")
@@ -87,6 +89,7 @@ func TestLostMetadataAndFailedTeardown(t *testing.T) {
 	}
 	node.Sh(t, "%s", restore)
 	stage.Eventually(t, stage.Patience, "the teardown", func() bool { return stuck.StopSandbox() == nil })
+	stuck.Remove(t) // as kubelet's garbage collection now can
 	for _, finding := range []report.Finding{leaked, idle, busy, container} {
 		agent.ExpectCleared(t, finding)
 	}

@@ -7,6 +7,7 @@ package runtime_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log"
 	"os"
@@ -54,27 +55,28 @@ func TestMain(m *testing.M) {
 	if node, err = stage.Attach(); err != nil {
 		log.Fatal(err)
 	}
-	run("systemctl stop podlinger kubelet-stand-in 2>/dev/null || true; mkdir -p " + stage.PodsDir + "; cat > /run/podlinger.yaml <<END\n" + settings + "END")
-	// The test is the kubelet here, and the agent looks for a process of that name.
-	run("cp /usr/bin/catatonit /opt/kubelet; systemd-run -q --collect -u kubelet-stand-in /opt/kubelet -P")
-	run("systemd-run -q --collect -u podlinger -p Restart=always -p Nice=-5 -p StandardError=truncate:/run/podlinger.log podlinger agent --log.format json " + flags)
-	if *record != "" {
-		run("systemd-run -q --collect -u recorder -p Nice=-5 podlinger capture --for 1h /run/record.gz " + flags)
-	}
 	agent, metrics = &stage.Watch{Get: node.Fetch("127.0.0.1:9758")}, node.Fetch("127.0.0.1:9757")
-	status := m.Run()
-	if *record != "" {
-		result, err := node.Try(context.Background(), "systemctl stop recorder; cat /run/record.gz", nil)
-		if err != nil || os.WriteFile(*record, result.Stdout, 0o644) != nil {
-			log.Fatal("cannot save the capture: ", err)
+	passed := stage.Script(func(t stage.T) {
+		node.StandInForKubelet(t)
+		if *soak > 0 && !stage.Script(soakHealthy) {
+			t.Errorf("the soak failed")
 		}
-	}
-	os.Exit(status)
-}
-
-func run(script string) {
-	if _, err := node.Run(context.Background(), script); err != nil {
-		log.Fatal(err)
+		node.Write(t, "/run/podlinger.yaml", settings)
+		node.Sh(t, "systemd-run -q --collect -u podlinger -p Restart=always -p StartLimitIntervalSec=0 -p Nice=-5 -p StandardError=truncate:/run/podlinger.log podlinger agent --log.format json %s", flags)
+		t.Cleanup(func() { node.Sh(t, "systemctl stop podlinger") })
+		if *record != "" {
+			node.Sh(t, "systemd-run -q --collect -u recorder -p Nice=-5 podlinger capture --for 1h /run/record.gz %s", flags)
+			t.Cleanup(func() {
+				result, err := node.Try(context.Background(), "systemctl stop recorder; cat /run/record.gz", nil)
+				stage.Must(t, errors.Join(err, os.WriteFile(*record, result.Stdout, 0o644)))
+			})
+		}
+		if m.Run() != 0 {
+			t.Errorf("a scenario failed")
+		}
+	})
+	if !passed {
+		os.Exit(1)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/podlinger/podlinger/e2e/node"
 )
 
-// T is the part of testing.T that staging needs. The demo has one of its own.
+// T is the part of testing.T that staging needs. Script gives one outside a test.
 type T interface {
 	Helper()
 	Cleanup(func())
@@ -81,6 +81,12 @@ func (s *Stage) RestartRuntime(t T, whileDown string) {
 		_, err := s.CRI.ListPodSandbox(context.Background(), &runtimeapi.ListPodSandboxRequest{})
 		return err == nil
 	})
+}
+
+// StandInForKubelet starts an idle process of kubelet's name, for a caller that drives CRI itself.
+func (s *Stage) StandInForKubelet(t T) {
+	t.Helper()
+	s.Sh(t, "mkdir -p %s; systemctl is-active -q kubelet-stand-in || { cp /usr/bin/catatonit /opt/kubelet; systemd-run -q --collect -u kubelet-stand-in /opt/kubelet -P; }", PodsDir)
 }
 
 // Must ends the test on an error.

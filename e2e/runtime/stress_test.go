@@ -1,0 +1,58 @@
+//go:build e2e
+
+package runtime_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+// These wrong the agent itself, and so run one at a time, over one fault that must stay open through them all.
+func TestAgentUnderStress(t *testing.T) {
+	healthy := node.Start(t, "unharmed", `{hostNetwork: true, containers: [{readinessProbe: {exec: {command: [sleep, "2"]}, timeoutSeconds: 9, periodSeconds: 15}}]}`)
+	gone := node.Start(t, "standing", "hostNetwork: true")
+	gone.Forget(t)
+	standing := agent.Expect(t, stage.Of(gone.Name, report.ZombieSandbox, "PodGone"))
+	steady := func(t *testing.T) {
+		agent.ExpectSilence(t, 10*time.Second, about(healthy))
+		if again := agent.Expect(t, stage.Of(gone.Name, report.ZombieSandbox, "PodGone")); again.ID != standing.ID || slices.ContainsFunc(agent.Document(t).Resolved, about(gone)) {
+			t.Errorf("the finding flapped, or changed its ID from %s to %s", standing.ID, again.ID)
+		}
+		stage.Contains(t, scrape(t), `podlinger_zombie_sandboxes{reason="PodGone"} 1`)
+	}
+	t.Run("throttled", func(t *testing.T) {
+		node.Sh(t, "pid=$(systemctl show -P MainPID podlinger); for i in 1 2 3 4 5; do kill -STOP $pid; sleep 7; kill -CONT $pid; sleep 1; done")
+		steady(t)
+	})
+	t.Run("no PID left", func(t *testing.T) {
+		node.Sh(t, "systemctl set-property --runtime podlinger TasksMax=1; sleep 15; systemctl set-property --runtime podlinger TasksMax=infinity")
+		steady(t)
+	})
+	t.Run("SIGKILL", func(t *testing.T) {
+		node.Sh(t, "systemctl kill -s KILL podlinger; sleep 3")
+		steady(t)
+	})
+	t.Run("a capability or a mount missing", func(t *testing.T) {
+		for wrapper, want := range map[string]string{
+			"setpriv --bounding-set -syslog env":                                           "auditlog unavailable",
+			"setpriv --bounding-set -sys_ptrace env":                                       "Without SYS_PTRACE",
+			"setpriv --bounding-set -dac_read_search,-dac_override env":                    "Every check can be made",
+			`unshare -m sh -c 'umount -l /sys/kernel/security; exec "$@" --host-root /' -`: "apparmor unavailable",
+			`unshare -m sh -c 'umount -l /sys/fs/cgroup; exec "$@" --host-root /' -`:       "cgroup unavailable",
+		} {
+			stage.Contains(t, node.Sh(t, "echo 'auditLog: /none' >/run/bare.yaml; %s podlinger doctor --pods %s --config /run/bare.yaml", wrapper, stage.PodsDir), want)
+		}
+	})
+	t.Run("kubelet stopped", func(t *testing.T) {
+		node.Sh(t, "pkill -STOP -x kubelet")
+		healthy.MarkDeleted(t)
+		stuck := agent.Expect(t, stage.Of(healthy.Name, report.TerminationStuck, "KubeletNotActing"))
+		node.Apply(t, stuck, "Resume kubelet")
+		healthy.Remove(t)
+		agent.ExpectCleared(t, stuck)
+	})
+}

@@ -1,0 +1,94 @@
+package collect_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/collect"
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/engine"
+	"github.com/podlinger/podlinger/internal/fakenode"
+	"github.com/podlinger/podlinger/internal/hostfs"
+	"github.com/podlinger/podlinger/internal/kube"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/track"
+	"github.com/podlinger/podlinger/report"
+)
+
+// rig is a fake node under a collector and an engine, with clocks that the test moves.
+type rig struct {
+	*fakenode.Node
+	t         *testing.T
+	collector *collect.Collector
+	engine    *engine.Engine
+	settings  config.Config
+	boot      look.Time
+	wall      time.Time
+	told      []track.Change
+}
+
+func newRig(t *testing.T, runtime string) *rig {
+	t.Helper()
+	t.Parallel()
+	r := &rig{Node: fakenode.New(t, runtime), t: t, settings: config.Default(), boot: 100 * time.Hour, wall: time.Now()}
+	clock := func() (look.Time, time.Time) { return r.boot, r.wall }
+	pods, err := kube.OpenFiles(r.Root+"/pods", clock)
+	if err == nil {
+		r.collector, err = collect.New(collect.Options{Node: "node", Host: hostfs.FS{r.Root}, ProcRoot: r.Root + "/proc", AuditLog: r.settings.AuditLog, Pods: pods, Clock: clock})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = r.collector.Close() })
+	r.engine = engine.New(&r.settings, engine.AgentWatch)
+	return r
+}
+
+// watch looks twice a minute, and returns the last document.
+func (r *rig) watch(length time.Duration) report.Document {
+	const step = 30 * time.Second
+	for ; length > 0; length -= step {
+		r.boot, r.wall = r.boot+step, r.wall.Add(step)
+		r.told = append(r.told, r.engine.AddLook(r.collector.Look(r.t.Context(), r.engine.Suspects())).Changes...)
+	}
+	return r.engine.State().Document
+}
+
+// rounds returns the starts of a probe's last rounds.
+func (r *rig) rounds(count int) (starts []time.Duration) {
+	for i := range count {
+		starts = append(starts, r.boot-time.Duration(count-i)*10*time.Second)
+	}
+	return starts
+}
+
+func (r *rig) leakyPod(name string, layout fakenode.Layout) (*fakenode.Pod, []int) {
+	pod := r.AddPod(name, layout, "sh", "-c", "curl -u "+fakenode.Secret+"; true")
+	return pod, r.Leak(pod, "S", r.rounds(4), "curl", "-u", fakenode.Secret)
+}
+
+// expectTold compares all that people have been told, as "event Kind/Reason pod".
+func (r *rig) expectTold(want ...string) {
+	r.t.Helper()
+	var told []string
+	for _, change := range r.told {
+		told = append(told, strings.TrimSpace(fmt.Sprintf("%s %s/%s %s", change.Event, change.Finding.Kind, change.Finding.Reason, change.Finding.Pod)))
+	}
+	if !slices.Equal(told, want) {
+		r.t.Errorf("told %q, want %q", told, want)
+	}
+}
+
+func (r *rig) expectCheck(kind report.Kind, want report.CheckStatus) {
+	r.t.Helper()
+	for _, check := range r.engine.State().Document.Checks {
+		if (kind == "" || check.Kind == kind) && check.Status != want {
+			r.t.Errorf("%s is %s (%s), want %s", check.Kind, check.Status, check.Message, want)
+		}
+	}
+}
+
+const leakOpened = "opened ExecProbeLeak/ChildrenSurvive leaky"

@@ -1,0 +1,66 @@
+package collect_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/cri"
+	"github.com/podlinger/podlinger/internal/fakenode"
+	"github.com/podlinger/podlinger/report"
+)
+
+// H12 to H14: each layout is clear when healthy, and a leak in it is still found.
+func TestOtherRuntimes(t *testing.T) {
+	for name, c := range map[string]struct {
+		runtime string
+		layout  fakenode.Layout
+	}{
+		"containerd":      {"containerd", fakenode.Containerd},
+		"H12 CRI-O":       {"cri-o", fakenode.CRIO},
+		"H13 Kata":        {"containerd", fakenode.Kata},
+		"H14 two drivers": {"containerd", fakenode.MixedDrivers},
+		"cri-dockerd":     {"docker", fakenode.Docker},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, c.runtime)
+			r.AddPod("healthy", c.layout, "true")
+			if document := r.watch(20 * time.Minute); len(document.Findings) > 0 {
+				t.Errorf("found %+v", document.Findings)
+			}
+			r.expectCheck("", report.CheckClear)
+			if c.layout != fakenode.Kata {
+				r.leakyPod("leaky", c.layout)
+				r.watch(time.Minute)
+				r.expectTold(leakOpened)
+			}
+		})
+	}
+}
+
+func TestOnlyKubernetesConmonsCanBeOrphans(t *testing.T) {
+	r := newRig(t, "cri-o")
+	r.AddPod("healthy", fakenode.CRIO)
+	for _, args := range [][]string{{"-c", "podman", "-n", "toolbox"}, {"-c", "exec", "-n", "k8s_app", "-e"}, {"-c", "lost", "-n", "k8s_app"}} {
+		r.Fake(fakenode.Process{Parent: 1, Cgroup: "/system.slice/crio.service", Args: append([]string{"conmon"}, args...)})
+	}
+	if findings := r.watch(5 * time.Minute).Findings; len(findings) != 1 || findings[0].SandboxID != "lost" {
+		t.Errorf("found %+v", findings)
+	}
+}
+
+func TestEachDistributionsSocketIsFound(t *testing.T) {
+	for _, socket := range cri.Sockets() {
+		t.Run(socket, func(t *testing.T) {
+			r := newRig(t, "containerd")
+			r.Stop()
+			if r.Serve(t, r.Root+socket); socket != fakenode.Socket {
+				fakenode.NewRuntime("containerd").Serve(t, r.Root+fakenode.Socket) // Docker's, without pods
+			}
+			r.AddPod("healthy", fakenode.Containerd)
+			if got := r.watch(time.Minute).Sources[0]; got.Status != report.SourceOK || !strings.HasSuffix(got.Message, " at "+socket) {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}

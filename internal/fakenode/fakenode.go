@@ -1,0 +1,100 @@
+// Package fakenode lays out a node as files, with a CRI server, for tests and
+// benchmarks: of failures that a real node cannot be made to show, and of
+// runtimes and sizes that the test node does not have.
+package fakenode
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Secret is planted wherever a real node holds one.
+const Secret = "hunter2hunter2"
+
+// Socket is where the runtime listens, on the node.
+const Socket = "/run/containerd/containerd.sock"
+
+// Node is a directory that stands for a node's root.
+type Node struct {
+	*Runtime
+	Root string
+	// Stop ends the runtime.
+	Stop func()
+	// Spawn starts a process and returns its PID. By default it is Fake.
+	Spawn func(Process) int
+
+	t       testing.TB
+	lastPID int
+	pods    int
+}
+
+// Process is what /proc says of a process.
+type Process struct {
+	PID, Parent int
+	Session     int // its own if 0
+	Args        []string
+	State       string // S if empty
+	Start       time.Duration
+	Cgroup      string
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// New returns a node without AppArmor that runs only init, kubelet and the named runtime.
+func New(t testing.TB, runtime string) *Node {
+	t.Helper()
+	// Not TempDir, whose name can be too long for a socket.
+	root, err := os.MkdirTemp("", "node")
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(root)) })
+	n := &Node{Runtime: NewRuntime(runtime), Root: root, t: t}
+	n.Spawn, n.Stop = n.Fake, n.Serve(t, root+Socket)
+	for name, content := range map[string]string{"/sys/fs/cgroup/cgroup.controllers": "pids memory", "/sys/module/.keep": "", "/pods/.keep": "", "/run/containerd/runc/k8s.io/.keep": "",
+		"/proc/loadavg": "0.1 0.1 0.1 1/200 9", "/proc/sys/kernel/pid_max": "32768", "/proc/sys/kernel/threads-max": "99999"} {
+		n.Write(name, content)
+	}
+	n.Fake(Process{Args: []string{"systemd"}, Cgroup: "/init.scope"})
+	n.Fake(Process{Parent: 1, Args: []string{"kubelet"}, Cgroup: "/system.slice/kubelet.service"})
+	return n
+}
+
+// Write writes a file of the node.
+func (n *Node) Write(name, content string) {
+	n.t.Helper()
+	must(n.t, os.MkdirAll(filepath.Dir(n.Root+name), 0o755))
+	must(n.t, os.WriteFile(n.Root+name, []byte(content), 0o644))
+}
+
+// Remove removes a file or a directory of the node.
+func (n *Node) Remove(name string) {
+	n.t.Helper()
+	must(n.t, os.RemoveAll(n.Root+name))
+}
+
+// Fake writes a process into /proc, under the next PID unless it has one.
+func (n *Node) Fake(p Process) int {
+	n.t.Helper()
+	if p.PID == 0 {
+		n.lastPID++
+		p.PID = n.lastPID
+	}
+	dir, name := fmt.Sprint("/proc/", p.PID), path.Base(p.Args[0])
+	n.Write(dir+"/stat", fmt.Sprintf("%d (%s) %s %d %d %[5]d 0 -1 4194560 0 0 0 0 0 0 0 0 20 0 1 0 %d 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 17 0 0 0 0 0 0 0 0 0 0 0 0 0 0\n",
+		p.PID, name[:min(len(name), 15)], cmp.Or(p.State, "S"), p.Parent, cmp.Or(p.Session, p.PID), max(p.Start/tick, 1)))
+	n.Write(dir+"/cmdline", strings.Join(p.Args, "\x00")+"\x00")
+	n.Write(dir+"/cgroup", "0::"+p.Cgroup+"\n")
+	return p.PID
+}
+
+const tick = 10 * time.Millisecond

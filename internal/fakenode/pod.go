@@ -1,0 +1,115 @@
+package fakenode
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// Pod is a pod with one container, "app".
+type Pod struct {
+	Name, UID, SandboxID, ID string
+	// Cgroup is the container's.
+	Cgroup     string
+	Shim, Init int
+	Manifest   *corev1.Pod
+}
+
+// Layout is how a runtime puts a pod on a node.
+type Layout int
+
+// The layouts.
+const (
+	Containerd Layout = iota
+	// MixedDrivers has kubelet's systemd names under a containerd that uses cgroupfs.
+	MixedDrivers
+	// CRIO has a conmon in a scope of its own, and no pause.
+	CRIO
+	// Kata has a shim and a virtual machine, and nothing of the workload.
+	Kata
+	// Docker is cri-dockerd.
+	Docker
+)
+
+// AddPod runs a pod whose readiness probe is the given command, with a timeout of 2 s every 10 s.
+func (n *Node) AddPod(name string, layout Layout, probe ...string) *Pod {
+	n.t.Helper()
+	n.pods++
+	p := &Pod{Name: name, UID: fmt.Sprintf("00000000-0000-4000-8000-%012d", n.pods), SandboxID: fmt.Sprintf("5%063d", n.pods), ID: fmt.Sprintf("c%063d", n.pods)}
+	slice := "kubepods-besteffort-pod" + strings.ReplaceAll(p.UID, "-", "_") + ".slice"
+	scope := func(prefix, id string) string {
+		if layout == MixedDrivers {
+			return "/system.slice/containerd.service/" + slice + ":cri-containerd:" + id
+		}
+		return "/kubepods.slice/kubepods-besteffort.slice/" + slice + "/" + prefix + "-" + id + ".scope"
+	}
+	shim := func(kind, namespace, id string) int {
+		return n.Spawn(Process{Parent: 1, Cgroup: "/system.slice/containerd.service", Args: []string{"containerd-shim-" + kind + "-v2", "-namespace", namespace, "-id", id, "-address", Socket}})
+	}
+	info := `"runtimeType":"io.containerd.runc.v2"`
+	switch layout {
+	case Containerd, MixedDrivers:
+		p.Shim, p.Cgroup = shim("runc", "k8s.io", p.SandboxID), scope("cri-containerd", p.ID)
+		n.run(p, "/run/containerd/runc/k8s.io", p.SandboxID, scope("cri-containerd", p.SandboxID), "pause")
+		p.Init = n.run(p, "/run/containerd/runc/k8s.io", p.ID, p.Cgroup, "app")
+	case CRIO:
+		p.Shim = n.Spawn(Process{Parent: 1, Cgroup: scope("crio-conmon", p.ID), Args: []string{"conmon", "-c", p.ID, "-n", "k8s_app_" + name, "-r", "/usr/bin/runc"}})
+		p.Cgroup, info = scope("crio", p.ID), `"privileged":false`
+		p.Init = n.run(p, "/run/runc", p.ID, p.Cgroup, "app")
+	case Kata:
+		p.Shim, info = shim("kata", "k8s.io", p.SandboxID), `"runtimeType":"io.containerd.kata.v2"`
+		p.Init = n.Spawn(Process{Parent: p.Shim, Cgroup: path.Dir(scope("", "")) + "/kata_" + p.SandboxID, Args: []string{"qemu-system-x86_64"}})
+	case Docker:
+		p.Shim = shim("runc", "moby", p.SandboxID)
+		n.run(p, "/run/docker/runtime-runc/moby", p.SandboxID, scope("docker", p.SandboxID), "pause")
+		p.Shim, p.Cgroup, info = shim("runc", "moby", p.ID), scope("docker", p.ID), `"sandboxID":"`+p.SandboxID+`"`
+		p.Init = n.run(p, "/run/docker/runtime-runc/moby", p.ID, p.Cgroup, "app")
+	}
+	created, labels := time.Now().UnixNano(), map[string]string{"io.kubernetes.pod.name": name, "io.kubernetes.pod.namespace": "default", "io.kubernetes.pod.uid": p.UID}
+	n.Add(&runtimeapi.PodSandbox{Id: p.SandboxID, CreatedAt: created, Labels: labels, Annotations: map[string]string{"token": Secret},
+		Metadata: &runtimeapi.PodSandboxMetadata{Namespace: "default", Name: name, Uid: p.UID}},
+		&runtimeapi.Container{Id: p.ID, PodSandboxId: p.SandboxID, CreatedAt: created, Labels: labels, State: runtimeapi.ContainerState_CONTAINER_RUNNING,
+			Metadata: &runtimeapi.ContainerMetadata{Name: "app"}},
+		fmt.Sprintf(`{"pid":%d,%s,"config":{"envs":[{"key":"TOKEN","value":%q}]}}`, p.Init, info, Secret))
+	p.Manifest = &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(p.UID)},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Env: []corev1.EnvVar{{Name: "TOKEN", Value: Secret}}}}}}
+	if probe != nil {
+		p.Manifest.Spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: probe}}, TimeoutSeconds: 2}
+	}
+	n.List(p)
+	return p
+}
+
+// List writes the pod's manifest into /pods.
+func (n *Node) List(p *Pod) {
+	n.t.Helper()
+	manifest, err := json.Marshal(p.Manifest)
+	must(n.t, err)
+	n.Write("/pods/"+p.Name+".json", string(manifest))
+}
+
+// run starts a container's first process, and writes runc's state of it.
+func (n *Node) run(p *Pod, root, id, cgroup, program string) int {
+	pid := n.Spawn(Process{Parent: p.Shim, Cgroup: cgroup, Args: []string{program}})
+	n.Write("/sys/fs/cgroup"+cgroup+"/cgroup.procs", fmt.Sprintln(pid))
+	n.Write(root+"/"+id+"/state.json", fmt.Sprintf(`{"init_process_pid":%d,"config":{"labels":["bundle=/run/bundles/%s"]}}`, pid, id))
+	n.Write("/run/bundles/"+id+"/config.json", fmt.Sprintf(`{"process":{"env":["TOKEN=%s"]}}`, Secret))
+	return pid
+}
+
+// Leak leaves the child of a probe's shell in a container, once for each start.
+func (n *Node) Leak(p *Pod, state string, starts []time.Duration, args ...string) (pids []int) {
+	n.t.Helper()
+	for _, start := range starts {
+		n.lastPID++ // the shell's
+		pids = append(pids, n.Fake(Process{Parent: p.Init, Session: n.lastPID, Start: start, State: state, Cgroup: p.Cgroup, Args: args}))
+	}
+	return pids
+}

@@ -1,0 +1,97 @@
+package fakenode
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// Runtime is a CRI server that answers from its lists.
+type Runtime struct {
+	runtimeapi.UnimplementedRuntimeServiceServer
+	// Calls counts the calls that it has taken.
+	Calls atomic.Int64
+	// Hung has it take calls and never answer.
+	Hung atomic.Bool
+
+	mu         sync.Mutex
+	name       string
+	sandboxes  []*runtimeapi.PodSandbox
+	containers []*runtimeapi.Container
+	info       map[string]string // verbose status, by ID
+}
+
+// NewRuntime returns a runtime of the given name, with no pods.
+func NewRuntime(name string) *Runtime { return &Runtime{name: name, info: map[string]string{}} }
+
+// Serve listens on a socket until the test ends, or until the result is called.
+func (r *Runtime) Serve(t testing.TB, socket string) (stop func()) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(socket), 0o755))
+	listener, err := net.Listen("unix", socket)
+	must(t, err)
+	server := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		if r.Calls.Add(1); r.Hung.Load() {
+			<-ctx.Done()
+			return nil, status.FromContextError(ctx.Err()).Err()
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return handle(ctx, request)
+	}))
+	runtimeapi.RegisterRuntimeServiceServer(server, r)
+	go func() { _ = server.Serve(listener) }()
+	stop = func() { server.Stop(); _ = listener.Close() } // it may not be serving yet
+	t.Cleanup(stop)
+	return stop
+}
+
+// Add lists a sandbox and one container in it, whose verbose status is info.
+func (r *Runtime) Add(sandbox *runtimeapi.PodSandbox, container *runtimeapi.Container, info string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sandboxes, r.containers, r.info[container.Id] = append(r.sandboxes, sandbox), append(r.containers, container), info
+}
+
+// Version implements CRI.
+func (r *Runtime) Version(context.Context, *runtimeapi.VersionRequest) (*runtimeapi.VersionResponse, error) {
+	return &runtimeapi.VersionResponse{RuntimeName: r.name, RuntimeVersion: "1.0"}, nil
+}
+
+// ListPodSandbox implements CRI.
+func (r *Runtime) ListPodSandbox(_ context.Context, request *runtimeapi.ListPodSandboxRequest) (*runtimeapi.ListPodSandboxResponse, error) {
+	state := request.GetFilter().GetState()
+	return &runtimeapi.ListPodSandboxResponse{Items: slices.DeleteFunc(slices.Clone(r.sandboxes),
+		func(s *runtimeapi.PodSandbox) bool { return state != nil && s.State != state.State })}, nil
+}
+
+// ListContainers implements CRI.
+func (r *Runtime) ListContainers(_ context.Context, request *runtimeapi.ListContainersRequest) (*runtimeapi.ListContainersResponse, error) {
+	sandbox := request.GetFilter().GetPodSandboxId()
+	return &runtimeapi.ListContainersResponse{Containers: slices.DeleteFunc(slices.Clone(r.containers),
+		func(c *runtimeapi.Container) bool { return sandbox != "" && c.PodSandboxId != sandbox })}, nil
+}
+
+// PodSandboxStatus implements CRI.
+func (r *Runtime) PodSandboxStatus(context.Context, *runtimeapi.PodSandboxStatusRequest) (*runtimeapi.PodSandboxStatusResponse, error) {
+	return &runtimeapi.PodSandboxStatusResponse{Status: &runtimeapi.PodSandboxStatus{}}, nil
+}
+
+// ContainerStatus implements CRI. Its error quotes a command, as a real runtime's can.
+func (r *Runtime) ContainerStatus(_ context.Context, request *runtimeapi.ContainerStatusRequest) (*runtimeapi.ContainerStatusResponse, error) {
+	info, ok := r.info[request.ContainerId]
+	if !ok {
+		return nil, status.Error(codes.Internal, "exec: login --password "+Secret)
+	}
+	return &runtimeapi.ContainerStatusResponse{Status: &runtimeapi.ContainerStatus{}, Info: map[string]string{"info": info}}, nil
+}

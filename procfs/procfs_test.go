@@ -1,0 +1,104 @@
+package procfs
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	library "github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+func open(t *testing.T) *FS {
+	t.Helper()
+	proc, err := Open("/proc")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = proc.Close() })
+	return proc
+}
+
+// child starts a real process with the given name, in a session of its own.
+func child(t *testing.T, name string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command("sh", "-c", `printf %s "$0" >/proc/$$/comm; echo; read -r _`, name)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	_, inErr := cmd.StdinPipe()
+	named, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	if _, err := named.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	return cmd
+}
+
+func TestStatAgreesWithTheLibrary(t *testing.T) {
+	proc := open(t)
+	for _, name := range []string{"plain", "a) Z 1 (", "two\nlines", "\x1b[2J\xff", ")", " "} {
+		pid := child(t, name).Process.Pid
+		ours, err := proc.Stat(pid)
+		process, _ := library.NewProc(pid)
+		theirs, libraryErr := process.Stat()
+		if err := errors.Join(err, libraryErr); err != nil {
+			t.Fatal(err)
+		}
+		want := Stat{PID: pid, Comm: name, State: ours.State, PPID: theirs.PPID, Session: theirs.Session, Threads: theirs.NumThreads, Start: time.Duration(theirs.Starttime) * tick}
+		if ours != want || ours.PPID != os.Getpid() || ours.Session != pid || ours.State != 'S' && ours.State != 'R' {
+			t.Errorf("got %+v, want %+v", ours, want)
+		}
+	}
+}
+
+func TestAProcessFromLifeToGone(t *testing.T) {
+	proc, cmd := open(t), child(t, "brief")
+	pid := cmd.Process.Pid
+	pids, _ := proc.PIDs()
+	if args, err := proc.Args(pid); err != nil || args[len(args)-1] != "brief" || !slices.Contains(pids, pid) {
+		t.Errorf("got %q, %v", args, err)
+	}
+	if err := errors.Join(cmd.Process.Kill(), unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT, nil)); err != nil {
+		t.Fatal(err)
+	}
+	if stat, err := proc.Stat(pid); err != nil || stat.State != 'Z' || !stat.Exiting {
+		t.Errorf("unreaped, it is %+v, %v", stat, err)
+	}
+	_ = cmd.Wait()
+	if _, err := proc.Stat(pid); !Gone(err) {
+		t.Errorf("reaped, it gives %v", err)
+	}
+}
+
+func TestCgroup(t *testing.T) {
+	for content, want := range map[string]string{
+		"0::/a/b\n": "/a/b", "0::/a/b (deleted)\n": "/a/b", "0::/../../x:y:z\n": "/../../x:y:z",
+		"3:cpu,cpuacct:/other\n2:pids:/a\n0::/unified\n": "/a", "odd\n0::/a\n": "/a",
+	} {
+		root := t.TempDir()
+		if err := errors.Join(os.Mkdir(root+"/7", 0o755), os.WriteFile(root+"/7/cgroup", []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := (&FS{root: root}).Cgroup(7); got != want {
+			t.Errorf("%q gave %q, %v", content, got, err)
+		}
+	}
+}
+
+// No name can change what is read of the other fields.
+func FuzzStat(f *testing.F) {
+	f.Add("a) Z 1 (")
+	f.Fuzz(func(t *testing.T, name string) {
+		_, _ = parseStat([]byte(name))
+		got, err := parseStat([]byte("7 (" + name + ") S 6 7 5 0 -1 4194560 0 0 0 0 0 0 0 0 20 0 3 0 900 0 0 0 0 0 0 0 0 256 0 0 0\n"))
+		if want := (Stat{PID: 7, Comm: name, State: 'S', PPID: 6, Session: 5, Threads: 3, Start: 9 * time.Second, Killed: true}); got != want {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
