@@ -1,0 +1,98 @@
+package capture
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/look"
+)
+
+func replay(r io.Reader) error {
+	reader, err := NewReader(r)
+	if err == nil {
+		_, err = reader.Replay(&reader.Config)
+	}
+	return err
+}
+
+func small(t testing.TB) (packed, plain []byte) {
+	t.Helper()
+	var buffer bytes.Buffer
+	writer := NewWriter(&buffer, new(config.Default()))
+	writer.Write(Record{Look: &look.Look{Node: "node", At: time.Hour}})
+	writer.Write(Record{Sample: &look.Sample{At: time.Hour}})
+	if err := writer.Close(); err != nil {
+		t.Fatal(err)
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(buffer.Bytes()))
+	if err == nil {
+		plain, err = io.ReadAll(unpacker)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return buffer.Bytes(), plain
+}
+
+func TestEveryTruncationIsNoticed(t *testing.T) {
+	packed, plain := small(t)
+	if err := errors.Join(replay(bytes.NewReader(packed)), replay(bytes.NewReader(plain))); err != nil {
+		t.Fatal(err)
+	}
+	for length := 2; length < len(packed); length++ {
+		if err := replay(bytes.NewReader(packed[:length])); !errors.Is(err, errTruncated) {
+			t.Errorf("%d of %d bytes gave %v", length, len(packed), err)
+		}
+	}
+}
+
+func TestOtherFiles(t *testing.T) {
+	_, plain := small(t)
+	for content, want := range map[string]string{
+		"": "not a podlinger capture", "PK\x03\x04": "not a podlinger capture", `{"schemaVersion":1}`: "not a podlinger capture",
+		`{"format":"podlinger-capture","version":2,"release":"v9","config":{}}` + "\n": "format version 2, from podlinger v9",
+		strings.Replace(string(plain), `{"look"`, `{"look`, 1):                         "damaged at line 2",
+		string(plain) + string(plain):                                                  "goes on after its end mark",
+	} {
+		if err := replay(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q gave %v", content, err)
+		}
+	}
+}
+
+// endless repeats a text, and counts what it gives.
+type endless struct {
+	text  string
+	given int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	n := copy(p, e.text[e.given%len(e.text):])
+	e.given += n
+	return n, nil
+}
+
+func TestTooLargeIsRefusedAtTheLimit(t *testing.T) {
+	_, plain := small(t)
+	header, _, _ := bytes.Cut(plain, []byte("\n"))
+	for text, most := range map[string]int{strings.Repeat("x", 1<<16): maxLine, `{"look":{"pods":[` + strings.Repeat("{},", maxObjects) + "{}]}}\n": 2 << 20} {
+		rest := &endless{text: text}
+		if err := replay(io.MultiReader(bytes.NewReader(append(header, '\n')), rest)); !errors.Is(err, errTooLarge) || rest.given > most+1<<16 {
+			t.Errorf("after %d bytes: %v", rest.given, err)
+		}
+	}
+	reader, err := NewReader(bytes.NewReader(plain))
+	if err != nil {
+		t.Fatal(err)
+	}
+	reader.size = MaxSize
+	if _, err := reader.Next(); !errors.Is(err, errTooLarge) {
+		t.Errorf("past the whole limit: %v", err)
+	}
+}

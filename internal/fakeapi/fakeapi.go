@@ -1,0 +1,149 @@
+// Package fakeapi is an API server in memory, for failures that a real one
+// cannot be made to show. It uses no network, so it works on synctest's clock.
+package fakeapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path"
+	"sync"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/rest"
+
+	"github.com/podlinger/podlinger/internal/kube"
+)
+
+// The faults that are not a status code.
+const (
+	Down = -1
+	Slow = -2
+)
+
+// Faults lists all that a client must get past.
+var Faults = []int{Down, Slow, http.StatusForbidden, http.StatusConflict, http.StatusTooManyRequests, http.StatusInternalServerError}
+
+// Server has one node, "node".
+type Server struct {
+	mu      sync.Mutex
+	fault   int
+	node    corev1.Node
+	pods    []corev1.Pod
+	events  []corev1.Event
+	calls   []string
+	watches []*io.PipeWriter
+}
+
+// Client returns a client of the server.
+func (s *Server) Client() *rest.RESTClient {
+	client, err := kube.NewClient(&rest.Config{Host: "http://api.test", Transport: s, QPS: -1})
+	if err != nil {
+		panic(err)
+	}
+	return client
+}
+
+// Fail sets the fault, or with 0 mends it. Open watches end as expired.
+func (s *Server) Fail(fault int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, watch := range s.watches {
+		_, _ = io.WriteString(watch, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+		_ = watch.Close()
+	}
+	s.fault, s.watches = fault, nil
+}
+
+// SetPods replaces the pods, and tells no watch.
+func (s *Server) SetPods(pods ...corev1.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pods = pods
+}
+
+// Stored returns what has been written.
+func (s *Server) Stored() ([]corev1.NodeCondition, []corev1.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.node.Status.Conditions, s.events
+}
+
+// Calls returns the calls since it was last asked, each as a method or "WATCH".
+func (s *Server) Calls() (calls []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	calls, s.calls = s.calls, nil
+	return calls
+}
+
+// RoundTrip implements http.RoundTripper.
+func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	call, body := r.Method, []byte(nil)
+	if r.URL.Query().Has("watch") {
+		call = "WATCH"
+	} else if r.Body != nil {
+		body, _ = io.ReadAll(r.Body)
+	}
+	s.calls = append(s.calls, call)
+	switch {
+	case s.fault == Down:
+		return nil, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
+	case s.fault == Slow:
+		s.mu.Unlock()
+		defer s.mu.Lock()
+		select {
+		case <-r.Context().Done():
+		case <-time.After(time.Minute):
+		}
+		return nil, context.DeadlineExceeded
+	case s.fault != 0:
+		return reply(s.fault, apierrors.NewGenericServerResponse(s.fault, call, schema.GroupResource{}, "", "", 0, false).Status())
+	case call == "WATCH":
+		reader, writer := io.Pipe()
+		s.watches = append(s.watches, writer)
+		return &http.Response{StatusCode: http.StatusOK, Header: jsonType, Body: reader}, nil
+	case call == http.MethodPatch:
+		old, _ := json.Marshal(s.node)
+		patched, err := strategicpatch.StrategicMergePatch(old, body, s.node)
+		s.node = corev1.Node{}
+		if err := errors.Join(err, json.Unmarshal(patched, &s.node)); err != nil {
+			return nil, err
+		}
+		return reply(http.StatusOK, s.node)
+	case call == http.MethodPost:
+		var event corev1.Event
+		if err := json.Unmarshal(body, &event); err != nil {
+			return nil, err
+		} else if event.Namespace == "terminating" {
+			return reply(http.StatusForbidden, metav1.Status{})
+		}
+		s.events = append(s.events, event)
+		return reply(http.StatusCreated, event)
+	case path.Base(r.URL.Path) == "pods":
+		return reply(http.StatusOK, corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: s.pods})
+	case path.Base(r.URL.Path) == "node":
+		return reply(http.StatusOK, s.node)
+	}
+	return reply(http.StatusNotFound, metav1.Status{})
+}
+
+var jsonType = http.Header{"Content-Type": {"application/json"}}
+
+func reply[T metav1.Status | corev1.Node | corev1.PodList | corev1.Event](code int, value T) (*http.Response, error) {
+	encoded, err := json.Marshal(value)
+	return &http.Response{StatusCode: code, Header: jsonType, Body: io.NopCloser(bytes.NewReader(encoded))}, err
+}

@@ -1,0 +1,100 @@
+package kube_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podlinger/podlinger/internal/fakeapi"
+	"github.com/podlinger/podlinger/internal/kube"
+	"github.com/podlinger/podlinger/internal/look"
+)
+
+func clock() (look.Time, time.Time) { return time.Since(time.Unix(0, 0)), time.Now() }
+
+func named(name string) corev1.Pod {
+	return corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(name)}}
+}
+
+func present(watcher *kube.Watcher) (names string, err error) {
+	pods, err := watcher.Pods()
+	for _, pod := range pods {
+		if pod.Removed == 0 {
+			names += pod.Name
+		}
+	}
+	return names, err
+}
+
+// Each fault begins with an expired watch.
+func TestWatchIsUnknownThroughAFaultAndRecovers(t *testing.T) {
+	for _, fault := range fakeapi.Faults {
+		synctest.Test(t, func(t *testing.T) {
+			api := &fakeapi.Server{}
+			api.SetPods(named("a"))
+			watcher := kube.NewWatcher(api.Client(), "node", clock)
+			go watcher.Run(t.Context())
+			time.Sleep(time.Hour)
+			if calls := api.Calls(); !slices.Equal(calls, []string{"GET", "WATCH"}) {
+				t.Errorf("a quiet hour took %v", calls)
+			}
+			api.Fail(fault)
+			api.SetPods(named("b"))
+			time.Sleep(10 * time.Minute)
+			if names, err := present(watcher); names != "a" || err == nil {
+				t.Errorf("during fault %d: %q, %v", fault, names, err)
+			}
+			if calls := len(api.Calls()); calls > 30 {
+				t.Errorf("fault %d brought %d calls in ten minutes", fault, calls)
+			}
+			api.Fail(0)
+			time.Sleep(2 * time.Minute)
+			if names, err := present(watcher); names != "b" || err != nil {
+				t.Errorf("after fault %d: %q, %v", fault, names, err)
+			}
+		})
+	}
+}
+
+func TestAWrongNodeNameIsNotAnEmptyNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		watcher := kube.NewWatcher(new(fakeapi.Server).Client(), "misspelt", clock)
+		go watcher.Run(t.Context())
+		<-watcher.Settled()
+		if _, err := watcher.Pods(); err == nil || !strings.Contains(err.Error(), "--node-name") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestEventsKeepTheirMeaningAndLoseTheirText(t *testing.T) {
+	for _, c := range []struct {
+		reason, message string
+		class           look.EventClass
+		handler         look.Handlers
+	}{
+		{"Unhealthy", "Liveness probe errored: rpc error", look.ProbeErrored, look.LivenessProbe},
+		{"Unhealthy", "(combined from similar events): Readiness probe errored and resulted in unknown state: x", look.ProbeErrored, look.ReadinessProbe},
+		{"Unhealthy", "Liveness probe failed: Liveness probe errored", look.ProbeFailed, look.LivenessProbe},
+		{"Killing", "Container app failed startup probe, will be restarted", look.Killing, look.StartupProbe},
+		{"Killing", "Stopping container app", look.Killing, 0},
+		{"FailedPreStopHook", "PreStopHook failed", look.HookFailed, look.PreStop},
+		{"FailedKillPod", "exit status 1: unable to signal init: permission denied", look.KillRefused, 0},
+		{"FailedKillPod", "failed to destroy network for sandbox", look.NetworkFailed, 0},
+	} {
+		event := corev1.Event{Reason: c.reason, Message: c.message, Count: 2, Source: corev1.EventSource{Component: "kubelet"},
+			InvolvedObject: corev1.ObjectReference{FieldPath: "spec.containers{app}"}}
+		foreign := event
+		foreign.Source.Component = "another"
+		want := []look.Event{{Class: c.class, Container: "app", Handler: c.handler, Tally: look.Tally{Count: 4}}}
+		if got := kube.Classify([]corev1.Event{event, foreign, event}, clock); !slices.Equal(got, want) {
+			t.Errorf("%q gave %+v", c.message, got)
+		}
+	}
+}

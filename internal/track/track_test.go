@@ -1,0 +1,77 @@
+package track_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/detect"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/track"
+	"github.com/podlinger/podlinger/report"
+)
+
+// tell gives one look for each letter: p for a fault present, - for absent, ? for unseen. It returns the first letter of each look's event.
+func tell(looks string, candidates ...detect.Candidate) (told string) {
+	settings := config.Default()
+	tracker := track.New(&settings, time.Minute)
+	for i, letter := range looks {
+		var result detect.Result
+		for _, candidate := range candidates {
+			candidate.Confidence, candidate.Severity = report.Confirmed, report.Warning
+			if letter == 'P' {
+				candidate.Severity = report.Critical
+			}
+			if letter == '?' {
+				result.Blind = append(result.Blind, detect.Blind{Kind: candidate.Kind, Why: "unseen"})
+			} else if letter != '-' {
+				result.Candidates = append(result.Candidates, &candidate)
+			}
+		}
+		changes := tracker.Update(&look.Look{At: 24*time.Hour + time.Duration(i)*30*time.Second}, result).Changes
+		for _, change := range changes {
+			told += string(change.Event[:1])
+		}
+		if len(changes) == 0 {
+			told += "."
+		}
+	}
+	return told
+}
+
+func TestLifeOfAFinding(t *testing.T) {
+	plain := detect.Candidate{Finding: report.Finding{ID: "a", Kind: report.ZombieSandbox}}
+	slow, old, proven := plain, plain, plain
+	slow.Delay, old.Delay, old.Born, proven.Witnessed = 2*time.Minute, time.Hour, time.Hour, true
+	for _, c := range []struct {
+		candidate   detect.Candidate
+		looks, want string
+	}{
+		{plain, "p-p-p-", "......"},
+		{plain, "pp-p--", ".o...r"},
+		{plain, "pp????--", ".o.....r"},
+		{plain, "p?p?p?", "......"},
+		{plain, "ppPPpP", ".ow..."},
+		{proven, "p", "o"},
+		{slow, "pppp-ppppp", ".........o"},
+		{old, "ppp", "..o"},
+		{old, "-pppp", "....."},
+		{plain, strings.Repeat("p", 122), ".o" + strings.Repeat(".", 119) + "r"}, // the reminder
+	} {
+		if got := tell(c.looks, c.candidate); got != c.want {
+			t.Errorf("%s gave %s, want %s", c.looks, got, c.want)
+		}
+	}
+}
+
+func TestAWrongProfileIsToldOnce(t *testing.T) {
+	candidates := make([]detect.Candidate, 100)
+	for i := range candidates {
+		candidates[i].Finding = report.Finding{ID: strconv.Itoa(i), Kind: report.KillWouldBeDenied, AppArmor: &report.Denial{Profile: "p", Peer: "runc"}}
+	}
+	if got := tell("pp--", candidates...); got != ".o.r" {
+		t.Errorf("got %s", got)
+	}
+}
