@@ -1,63 +1,107 @@
-VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-$$(git rev-parse --short HEAD 2>/dev/null || echo devel))
-LDFLAGS := -s -w -X github.com/podlinger/podlinger/internal/version.release=$(VERSION)
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-dev)
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podlinger/tools
+export LDFLAGS_GO := -s -w -X github.com/podlinger/podlinger/internal/version.release=$(VERSION)
 export CGO_ENABLED := 0
-export PATH := $(CURDIR)/bin:$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podlinger/tools/bin:$(PATH):/usr/sbin:/sbin
+export GOFLAGS := -trimpath
+export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(PATH):/usr/sbin:/sbin
 
-NEW := -suite trixie -cgroup 2 -driver systemd
+# One guest at a time.
+.NOTPARALLEL:
+
+# The new node has runc 1.4: emulated, Debian 13's own 1.1 takes five times as long over each exec.
+NEW := -suite trixie -cgroup 2 -driver systemd -binaries $(TOOLS)/runc
 OLD := -suite bookworm -cgroup 1 -driver cgroupfs
+# The scenarios of "make test". Captures of the others are replayed in the unit tier.
+CORE := -test.run 'Test(F[2-5]|F1[0247]|H[4-9]|H11|Denied|NoSecret)[A-Z]'
 
-# $(call on-node,FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
+# $(call on-node,NODE FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
 define on-node
-go test -c -trimpath -tags e2e -o bin/$(2).test ./e2e/$(2)
-bin/testnode $(1) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 8 -test.timeout 40m $(3) $(ARGS)
+go test -c -tags e2e -o bin/$(2).test ./e2e/$(2)
+bin/testnode $(1) $(NODE) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 8 -test.timeout 2h $(3) $(ARGS)
 endef
 
-.PHONY: help build unit test test-new test-old e2e test-api test-cluster matrix soak fuzz bench demo lint manifest dist testnode
+.PHONY: help build demo unit test test-new test-old e2e test-api test-cluster matrix soak fuzz bench bench-native bench-guest bench-api \
+	lint manifest dist test-dist testnode cluster-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
 
 build: ## Write static binaries to bin/
-	go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -ldflags '$(LDFLAGS_GO)' -o bin/ ./cmd/...
 
-unit: ## Unit and replay tests, with the race detector; needs no root
+demo: ## Boot the test node, stage three faults, and show what podlinger finds; needs root
+	@e2e/install.sh runtime
+	go build -o bin/ ./e2e/testnode ./e2e/demo
+	bin/testnode bin/demo
+
+unit: ## Unit and replay tests, with the race detector
 	CGO_ENABLED=1 go test -race ./...
 
-test: unit test-new test-old ## The unit tier, and the runtime tier on a new and an old node; needs root
+test: unit ## The unit tier, and the core of the runtime tier on a new and an old node; needs root
+	$(MAKE) test-new test-old ARGS="$(CORE)"
 
-e2e: test test-api test-cluster ## All of that, and the tiers with an API server and a kubelet
+e2e: test test-api ## All of that, the API tier, and the shipped manifest on the cluster tier
+	$(MAKE) test-cluster ARGS='-test.run Manifest'
 
 testnode:
-	@e2e/install.sh runtime
-	go build -trimpath -o bin/ ./e2e/testnode
+	@e2e/install.sh runtime runc
+	go build -o bin/ ./e2e/testnode
 
-test-new: testnode
-	$(call on-node,$(NEW) $(NODE),runtime)
-
-test-old: testnode
-	$(call on-node,$(OLD) $(NODE),runtime)
-
-test-api: testnode build ## Against a real control plane, without a guest
+cluster-tools: testnode build
 	@e2e/install.sh cluster
+
+test-new: testnode ## The runtime tier on Linux 6.12, cgroup v2; ARGS go to the tests, NODE to the test node
+	$(call on-node,$(NEW),runtime)
+
+test-old: testnode ## The runtime tier on Linux 6.1, cgroup v1
+	$(call on-node,$(OLD),runtime)
+
+test-api: cluster-tools ## The API tier: a real control plane, and no guest
 	$(call on-node,-no-guest,api)
 
-test-cluster: testnode ## The DaemonSet under a real kubelet
-	@e2e/install.sh cluster
-	$(call on-node,$(NEW) -cluster $(NODE),deployed)
+test-cluster: cluster-tools ## The cluster tier; NODE=-kubelet puts the real kubelet in its stand-in's place
+	$(call on-node,$(NEW) -cluster,deployed)
 
-matrix: testnode ## The runtime tier on the other combinations; NODE='-binaries DIR' brings your own runtime
-	$(call on-node,-suite forky -cgroup 2 -driver systemd $(NODE),runtime)
-	$(call on-node,-suite trixie -cgroup 2 -driver cgroupfs $(NODE),runtime)
-	$(call on-node,-suite bookworm -cgroup 1 -driver systemd $(NODE),runtime)
+matrix: test-new test-old test-cluster ## Every scenario on every combination; takes hours
+	$(call on-node,-no-guest,api,-sets 200 -nodes 500)
+	$(call on-node,$(OLD) -cluster,deployed,-test.run Chart)
+	$(call on-node,-suite forky -cgroup 2 -driver cgroupfs,runtime,$(CORE))
+	$(call on-node,-suite bookworm -cgroup 1 -driver systemd -no-apparmor,runtime,-test.run 'Test(F3|F12|H4|AppArmorSource)')
 
-demo: testnode ## Boot the test node, stage three faults, and show what podlinger finds; needs root
-	go build -trimpath -o bin/ ./e2e/demo
-	bin/testnode $(NEW) bin/demo
+soak: testnode ## Half an hour of healthy churn, then every fault during that churn
+	$(call on-node,$(OLD),runtime,-soak 30m)
 
-lint: ## golangci-lint and go vet
+fuzz: ## Fuzz each parser for FUZZTIME
+	@grep -rHo '^func Fuzz[A-Za-z]*' --include '*_test.go' . | sed 's|/[^/]*:func||' | while read -r package name; do \
+		echo "$$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(or $(FUZZTIME),30s) "$$package" || exit; done
+
+bench: bench-native bench-guest bench-api ## The figures of docs/performance.md
+
+bench-native: cluster-tools
+	@e2e/install.sh bench
+	go build -o bin/ ./e2e/guest
+	$(call on-node,-no-guest,bench,-test.bench 'Native|Tenfold' -test.benchtime 1x)
+
+bench-guest: testnode
+	@e2e/install.sh bench
+	$(call on-node,$(NEW),bench,-test.bench Guest -test.benchtime 1x)
+
+bench-api: cluster-tools
+	$(call on-node,-no-guest,api,-test.run '^$$' -test.bench Herd -test.benchtime 1x)
+
+lint: ## golangci-lint, go vet, and the exported API against the last release
 	@e2e/install.sh lint
 	golangci-lint run
 	go vet -tags e2e ./...
+	release/apicheck.sh
 
 manifest: ## Write deploy/daemonset.yaml from the chart's defaults
+	@e2e/install.sh helm
 	deploy/render.sh > deploy/daemonset.yaml
+
+dist: ## Archives, checksums, SBOM, OCI image, chart and krew manifest, in dist/
+	@e2e/install.sh helm
+	release/dist.sh $(VERSION)
+
+test-dist: dist testnode ## Install from dist/ and with go install, and build the Dockerfile, on the test node
+	$(call on-node,$(NEW),release)

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Installs what a tier needs and this machine lacks, and says so first.
-# Usage: install.sh runtime | cluster | lint | bench
+# Usage: install.sh runtime | runc | cluster | helm | lint | bench ...
 # The runtime tier takes only Debian's or Ubuntu's packages. Kubernetes, helm and
-# golangci-lint are taken from PATH, or else from conda-forge with micromamba.
+# golangci-lint are taken from PATH, or else from conda-forge with micromamba, as is runc 1.4.
 set -euo pipefail
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/podlinger/tools
 PATH=$PATH:/usr/sbin:/sbin:$tools/bin
@@ -39,18 +39,27 @@ from_conda() {
   micromamba "$([ -d "$tools/conda-meta" ] && echo install || echo create)" -y -q -p "$tools" -c conda-forge "${packages[@]}" >/dev/null
 }
 
-case ${1:-} in
-runtime)
-  from_apt qemu-system-x86_64:qemu-system-x86 mmdebstrap:mmdebstrap mke2fs:e2fsprogs cpio:cpio xz:xz-utils ip:iproute2 \
-    unshare:util-linux go:golang-go gcc:gcc /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
-  ;;
-cluster)
-  from_apt etcd:etcd-server prometheus:prometheus ip:iproute2
-  promtool_package=$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)
-  from_apt "promtool:$promtool_package"
-  from_conda kube-apiserver:kubernetes-server=1.34 kube-apiserver:kubernetes-client=1.34 kubectl:kubernetes-client=1.34 helm:kubernetes-helm
-  ;;
-lint) from_conda golangci-lint:golangci-lint ;;
-bench) from_apt prometheus-process-exporter:prometheus-process-exporter prometheus-node-exporter:prometheus-node-exporter gcc:gcc ;;
-*) sed -n 2,5p "$0" >&2 && exit 2 ;;
-esac
+for part in "${@:-}"; do
+  case $part in
+  runtime)
+    from_apt qemu-system-x86_64:qemu-system-x86 mmdebstrap:mmdebstrap mke2fs:e2fsprogs cpio:cpio xz:xz-utils ip:iproute2 \
+      unshare:util-linux go:golang-go gcc:gcc /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
+    ;;
+  cluster)
+    from_apt etcd:etcd-server prometheus:prometheus ip:iproute2
+    promtool_package=$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)
+    from_apt "promtool:$promtool_package"
+    from_conda kube-apiserver:kubernetes-server=1.34 kube-apiserver:kubernetes-client=1.34 kubectl:kubernetes-client=1.34 helm:kubernetes-helm
+    ;;
+  runc)
+    if [ ! -x "$tools/runc/runc" ]; then
+      from_conda "$tools/bin/runc:runc=1.4"
+      mkdir -p "$tools/runc" && cp "$tools/bin/runc" "$tools/runc/"
+    fi
+    ;;
+  helm) from_conda helm:kubernetes-helm ;;
+  lint) from_conda golangci-lint:golangci-lint ;;
+  bench) from_apt prometheus-process-exporter:prometheus-process-exporter prometheus-node-exporter:prometheus-node-exporter gcc:gcc ;;
+  *) sed -n 2,5p "$0" >&2 && exit 2 ;;
+  esac
+done

@@ -31,14 +31,12 @@ contexts: [{name: test, context: {cluster: test, user: admin}}]
 current-context: test
 `
 
+// Debian's Prometheus has no Kubernetes discovery, so tests list the agent in targets.yaml.
 const prometheusConfig = `global: {scrape_interval: 5s, evaluation_interval: 5s}
 rule_files: ["rules/*.yaml"]
 scrape_configs:
   - job_name: podlinger
-    kubernetes_sd_configs: [{role: pod, kubeconfig_file: kubeconfig}]
-    relabel_configs:
-      - {action: keep, source_labels: [__meta_kubernetes_pod_container_port_name], regex: metrics}
-      - {source_labels: [__meta_kubernetes_pod_node_name], target_label: node}
+    file_sd_configs: [{files: [targets.yaml], refresh_interval: 2s}]
 `
 
 // Kubeconfig returns the path of the administrator's kubeconfig.

@@ -30,6 +30,7 @@ func TestChart(t *testing.T) {
 	reloaded, err := http.Post(cluster.PrometheusURL+"/-/reload", "", nil)
 	stage.Must(t, err)
 	stage.Must(t, reloaded.Body.Close())
+	scrapeAgent(t)
 	awaitConditions(t, corev1.ConditionFalse, catalog.Conditions...)
 
 	t.Run("drain", drain)
@@ -70,6 +71,8 @@ func alertAndUpgrade(t *testing.T) {
 	before := conditions(t)
 	stage.Do(t, "%s --set logFormat=json", helm)
 	stage.Shows(t, stage.Patience, agentLog, `"event":"opened","kind":"ExecProbeLeak"`)
+	scrapeAgent(t)
+	stage.Eventually(t, time.Minute, "the new agent's alert", func() bool { return len(stage.Query(t, firing)) == 1 })
 	for name, after := range conditions(t) {
 		if was := before[name]; after.Status != was.Status || after.LastTransitionTime != was.LastTransitionTime {
 			t.Errorf("the upgrade changed %v to %v", was, after)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -135,3 +136,10 @@ func awaitConditions(t *testing.T, status corev1.ConditionStatus, names ...catal
 }
 
 const agentLog = "kubectl -n podlinger logs daemonset/podlinger"
+
+// scrapeAgent points Prometheus at the agent's present pod, with the label that the chart's PodMonitor adds.
+func scrapeAgent(t *testing.T) {
+	t.Helper()
+	stage.Do(t, `kubectl -n podlinger get pods -o jsonpath='{range .items[*]}- {"{"}targets: ["{.status.podIP}:9757"], labels: {"{"}node: {.spec.nodeName}{"}}\n"}{end}' >%s/targets.yaml`, node.Dir)
+	stage.Eventually(t, time.Minute, "a scrape", func() bool { return len(stage.Query(t, "up == 1")) == 1 })
+}

@@ -42,6 +42,7 @@ func (f fault) expect(t *testing.T) {
 // The manifest as it is shipped, with every delay at its default.
 func TestManifest(t *testing.T) {
 	stage.Do(t, "kubectl apply -f ../../deploy/daemonset.yaml; kubectl -n podlinger rollout status daemonset/podlinger --timeout=3m")
+	scrapeAgent(t)
 	awaitConditions(t, corev1.ConditionFalse, catalog.Conditions...)
 	const unconfined = "securityContext: {appArmorProfile: {type: Unconfined}}"
 	zombie := start(t, "zombie", "containers: [{"+unconfined+"}]")

@@ -1,5 +1,6 @@
 // Command guest runs inside the test node. "guest serve" answers the tests,
 // and "guest proxy LISTEN RUNTIME" is a runtime that ignores exec timeouts.
+// "guest floor" is the benchmarks' yardstick.
 package main
 
 import (
@@ -12,9 +13,11 @@ func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 1 && args[0] == "serve":
 		log.Fatal(serve())
+	case len(args) == 1 && args[0] == "floor":
+		floor()
 	case len(args) == 3 && args[0] == "proxy":
 		log.Fatal(proxy(args[1], args[2]))
 	default:
-		log.Fatal(errors.New("usage: guest serve | guest proxy LISTEN RUNTIME"))
+		log.Fatal(errors.New("usage: guest serve | guest floor | guest proxy LISTEN RUNTIME"))
 	}
 }

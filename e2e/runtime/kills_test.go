@@ -118,3 +118,13 @@ func TestF8WorkloadCannotSignalItself(t *testing.T) {
 	node.Apply(t, denied, "Mend this node")
 	agent.ExpectCleared(t, denied)
 }
+
+// Booted with -no-apparmor, the source does not apply, and no check is the worse for it.
+func TestAppArmorSourceFollowsTheKernel(t *testing.T) {
+	t.Parallel()
+	want := map[bool]string{false: "apparmor ok", true: "apparmor notApplicable"}[node.Config.NoAppArmor]
+	stage.Contains(t, node.Sh(t, "podlinger doctor %s", flags), want)
+	if status := check(t, report.KillWouldBeDenied); status == report.CheckUnknown {
+		t.Errorf("KillWouldBeDenied is %s", status)
+	}
+}

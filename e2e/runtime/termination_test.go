@@ -37,9 +37,9 @@ func TestF17FrozenCgroup(t *testing.T) {
 func TestContainerThatAKillCannotEnd(t *testing.T) {
 	t.Parallel()
 	node.Mount(t, "/mnt/f18")
-	pod := node.Start(t, "f18-probe", `{hostNetwork: true, containers: [{command: [sh, -c, 'while :; do touch /mnt/f18/file; sleep 2; done'], volumeMounts: [{name: v, mountPath: /mnt/f18}]}]}`)
+	pod := node.Start(t, "f18-probe", `{hostNetwork: true, containers: [{command: [sh, -c, 'while :; do /bin/touch /mnt/f18/file; sleep 2; done'], volumeMounts: [{name: v, mountPath: /mnt/f18}]}]}`)
 	node.Freeze(t, "/mnt/f18")
-	await(t, pod, 1, "^touch")
+	await(t, pod, 1, "^/bin/touch")
 	if pod.Stop("app") == nil {
 		t.Fatal("the blocked container stopped")
 	}

@@ -44,16 +44,23 @@ func ready(pod *corev1.Pod) bool {
 // applyBudgets follows the API server's eviction rules, for all of a node's pods together.
 func (c *Cluster) applyBudgets(ctx context.Context, evictions []*eviction) error {
 	under := map[*budget][]*eviction{}
+	// spent counts the pods that go without asking the budget, and never come back to fill it.
+	spent := map[*budget]int{}
 	for _, e := range evictions {
 		pod := e.pod
-		if finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+		if finished(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
 		budgets := slices.DeleteFunc(slices.Clone(c.budgets[pod.Namespace]), func(b *budget) bool { return !b.selects(pod) })
 		switch {
+		case len(budgets) == 0:
+		case pod.Status.Phase == corev1.PodPending || len(budgets) == 1 && !ready(pod) && budgets[0].releasesUnready():
+			if !e.replaced {
+				spent[budgets[0]]++
+			}
 		case len(budgets) > 1:
 			e.worsen(Blocked, fmt.Sprintf("budgets %s and %s both select it, and the API server evicts no pod that has more than one", budgets[0].Name, budgets[1].Name))
-		case len(budgets) == 1 && (ready(pod) || !budgets[0].releasesUnready()):
+		default:
 			under[budgets[0]] = append(under[budgets[0]], e)
 		}
 	}
@@ -62,7 +69,7 @@ func (c *Cluster) applyBudgets(ctx context.Context, evictions []*eviction) error
 		if err != nil {
 			return err
 		}
-		budget.share(racing, budget.headroom(pods))
+		budget.share(racing, budget.headroom(pods)-spent[budget])
 	}
 	return nil
 }

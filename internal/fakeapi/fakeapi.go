@@ -111,7 +111,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, context.DeadlineExceeded
 	case s.fault != 0:
-		return reply(s.fault, apierrors.NewGenericServerResponse(s.fault, call, schema.GroupResource{}, "", "", 0, false).Status())
+		return reply(s.fault, apierrors.NewGenericServerResponse(s.fault, "", schema.GroupResource{}, "", "", 0, false).Status())
 	case call == "WATCH":
 		reader, writer := io.Pipe()
 		s.watches = append(s.watches, writer)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Secret is planted wherever a real node holds one.
@@ -28,6 +30,8 @@ type Node struct {
 	Stop func()
 	// Spawn starts a process and returns its PID. By default it is Fake.
 	Spawn func(Process) int
+	// Admit, if set, gives a new pod to an API server and returns its UID.
+	Admit func(*corev1.Pod) string
 
 	t       testing.TB
 	lastPID int

@@ -43,6 +43,14 @@ func (n *Node) AddPod(name string, layout Layout, probe ...string) *Pod {
 	n.t.Helper()
 	n.pods++
 	p := &Pod{Name: name, UID: fmt.Sprintf("00000000-0000-4000-8000-%012d", n.pods), SandboxID: fmt.Sprintf("5%063d", n.pods), ID: fmt.Sprintf("c%063d", n.pods)}
+	p.Manifest = &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(p.UID)},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app", Env: []corev1.EnvVar{{Name: "TOKEN", Value: Secret}}}}}}
+	if probe != nil {
+		p.Manifest.Spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: probe}}, TimeoutSeconds: 2}
+	}
+	if n.Admit != nil {
+		p.UID = n.Admit(p.Manifest)
+	}
 	slice := "kubepods-besteffort-pod" + strings.ReplaceAll(p.UID, "-", "_") + ".slice"
 	scope := func(prefix, id string) string {
 		if layout == MixedDrivers {
@@ -78,11 +86,6 @@ func (n *Node) AddPod(name string, layout Layout, probe ...string) *Pod {
 		&runtimeapi.Container{Id: p.ID, PodSandboxId: p.SandboxID, CreatedAt: created, Labels: labels, State: runtimeapi.ContainerState_CONTAINER_RUNNING,
 			Metadata: &runtimeapi.ContainerMetadata{Name: "app"}},
 		fmt.Sprintf(`{"pid":%d,%s,"config":{"envs":[{"key":"TOKEN","value":%q}]}}`, p.Init, info, Secret))
-	p.Manifest = &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(p.UID)},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Env: []corev1.EnvVar{{Name: "TOKEN", Value: Secret}}}}}}
-	if probe != nil {
-		p.Manifest.Spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: probe}}, TimeoutSeconds: 2}
-	}
 	n.List(p)
 	return p
 }

@@ -147,6 +147,9 @@ func parseObject(node *yaml.Node, kind string) ([]*corev1.Pod, error) {
 		pod, err := parsePod(node)
 		return []*corev1.Pod{pod}, err
 	case "List", "PodList":
+		if kind != "" { // an alias could make it endless
+			return nil, fmt.Errorf("line %d: want a Pod, not a List within a List", node.Line)
+		}
 		var pods []*corev1.Pod
 		for _, item := range object.Items {
 			found, err := parseObject(&item, "Pod")

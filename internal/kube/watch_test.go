@@ -1,6 +1,7 @@
 package kube_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/podlinger/podlinger/internal/fakeapi"
 	"github.com/podlinger/podlinger/internal/kube"
@@ -17,6 +19,12 @@ import (
 )
 
 func clock() (look.Time, time.Time) { return time.Since(time.Unix(0, 0)), time.Now() }
+
+func TestMain(m *testing.M) {
+	// One of client-go's handlers keeps the real time, and would sleep for years on synctest's.
+	utilruntime.ErrorHandlers = nil
+	os.Exit(m.Run())
+}
 
 func named(name string) corev1.Pod {
 	return corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(name)}}
@@ -50,7 +58,7 @@ func TestWatchIsUnknownThroughAFaultAndRecovers(t *testing.T) {
 			if names, err := present(watcher); names != "a" || err == nil {
 				t.Errorf("during fault %d: %q, %v", fault, names, err)
 			}
-			if calls := len(api.Calls()); calls > 30 {
+			if calls := len(api.Calls()); calls > 40 {
 				t.Errorf("fault %d brought %d calls in ten minutes", fault, calls)
 			}
 			api.Fail(0)

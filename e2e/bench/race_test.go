@@ -1,0 +1,134 @@
+//go:build e2e
+
+// Package bench_test runs podlinger beside the floor and two exporters, and reports ratios.
+package bench_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/e2e/stage"
+	"github.com/podlinger/podlinger/report"
+)
+
+var window = flag.Duration("window", 3*time.Minute, "how long to measure, after a warm-up")
+
+const (
+	scrapeEvery = 15 * time.Second
+	warmUp      = 45 * time.Second
+)
+
+// machine is where the contestants run.
+type machine struct {
+	sh  func(stage.T, string, ...any) string
+	get func(address, path string) ([]byte, error)
+}
+
+var native = machine{stage.Do, func(address, path string) ([]byte, error) {
+	response, err := http.Get("http://" + address + path)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
+}}
+
+// contestant is one program, whole: all of its threads, and its garbage collection.
+type contestant struct {
+	command string // with %s for its address
+	scraped bool
+
+	address, pid string
+	cpu          time.Duration // per minute
+	peakMiB      float64
+}
+
+var lastPort = 20000
+
+// race runs the contestants side by side. It calls each at the start, and then at every scrape.
+func (m machine) race(b *testing.B, each func(), contestants ...*contestant) {
+	b.Helper()
+	for _, c := range contestants {
+		lastPort++
+		c.address = fmt.Sprint("127.0.0.1:", lastPort)
+		c.pid = m.sh(b, "%s >/dev/null 2>&1 & echo $!", fmt.Sprintf(c.command, c.address))
+		b.Cleanup(func() { m.sh(b, "kill %s", c.pid) })
+	}
+	ticker := time.NewTicker(scrapeEvery)
+	defer ticker.Stop()
+	// Off the beat of the looks, so that none is cut in two.
+	time.Sleep(scrapeEvery / 2)
+	ticker.Reset(scrapeEvery)
+	run := func(length time.Duration, each func()) {
+		for range length / scrapeEvery {
+			<-ticker.C
+			for _, c := range contestants {
+				if c.scraped {
+					_, err := m.get(c.address, "/metrics")
+					stage.Must(b, err)
+				}
+			}
+			each()
+		}
+		for _, c := range contestants {
+			c.cpu = time.Duration(m.number(b, "cat /proc/"+c.pid+`/task/*/schedstat | { sum=0; while read -r ns _; do sum=$((sum + ns)); done; echo $sum; }`)) - c.cpu
+		}
+	}
+	run(warmUp, each)
+	run(*window, each)
+	for _, c := range contestants {
+		c.cpu, c.peakMiB = time.Duration(float64(c.cpu)/window.Minutes()), m.number(b, "grep VmHWM /proc/"+c.pid+"/status | tr -dc 0-9")/1024
+	}
+}
+
+func (m machine) number(b *testing.B, script string) float64 {
+	b.Helper()
+	value, err := strconv.ParseFloat(m.sh(b, "%s", script), 64)
+	stage.Must(b, err)
+	return value
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// againstPeers reports one agent's costs against the others'. The node must have the three-second leak.
+func (m machine) againstPeers(b *testing.B, flags string) {
+	b.Helper()
+	agent := &contestant{command: "podlinger agent " + flags + " --web.listen-address %s", scraped: true}
+	// The same agent without its samples and scrapes is the cost of its looks.
+	m.sh(b, "echo 'sampleInterval: 1m' >/run/looks.yaml")
+	looks := &contestant{command: "podlinger agent " + flags + " --config /run/looks.yaml --node-conditions none --api.listen-address= --web.listen-address %s"}
+	process := &contestant{command: "prometheus-process-exporter -threads=false -gather-smaps=false -children=false -procnames sh,app,sleep -web.listen-address %s", scraped: true}
+	counter := &contestant{command: "prometheus-node-exporter --collector.disable-defaults --collector.processes --web.listen-address %s", scraped: true}
+	var floors []float64
+	m.race(b, func() { floors = append(floors, m.number(b, "guest floor")) }, agent, looks, process, counter)
+	slices.Sort(floors)
+	floor, look := time.Duration(floors[len(floors)/2]), looks.cpu/2
+
+	findings, err := m.get("127.0.0.1:9758", "/findings")
+	stage.Must(b, err)
+	var document report.Document
+	stage.Must(b, json.Unmarshal(findings, &document))
+	if len(document.Findings) == 0 || slices.ContainsFunc(document.Findings, func(f report.Finding) bool { return f.Pod != "leaky" }) ||
+		!slices.ContainsFunc(document.Findings, stage.Of("leaky", report.ExecProbeLeak, "ProbeNotKilled")) ||
+		slices.ContainsFunc(document.Checks, func(c report.Check) bool { return c.Message != "" }) {
+		b.Errorf("want the three-second leak and no more, with nothing unseen: %s", findings)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(m.number(b, "ls -d /proc/[0-9]* | wc -l"), "processes")
+	b.ReportMetric(milliseconds(floor), "floor-ms")
+	b.ReportMetric(milliseconds(look), "look-ms")
+	b.ReportMetric(float64(look)/float64(floor), "look/floor")
+	b.ReportMetric(float64(agent.cpu)/float64(process.cpu), "podlinger/process-exporter")
+	b.ReportMetric(float64(agent.cpu)/float64(counter.cpu), "podlinger/node_exporter")
+	for name, c := range map[string]*contestant{"podlinger": agent, "process-exporter": process, "node_exporter": counter} {
+		b.ReportMetric(milliseconds(c.cpu), name+"-ms/min")
+		b.ReportMetric(c.peakMiB, name+"-MiB")
+	}
+}
