@@ -20,6 +20,7 @@ var whyScenarios = []struct {
 	run  func(*testing.T)
 }{
 	{"S2 a probe that is never enforced", probeNotEnforced},
+	{"a probe that cannot start", probeCannotStart},
 	{"F16 postStart hangs", postStartHangs},
 	{"F15 preStop uses the grace period", preStopOverruns},
 	{"F11 network teardown", networkTeardown},
@@ -36,11 +37,20 @@ func probeNotEnforced(t *testing.T) {
       livenessProbe: {exec: {command: [sleep, "5"]}, timeoutSeconds: 2, periodSeconds: 10, failureThreshold: 3}}]}`
 	careless := start(t, "s2", spec)
 	node.IgnoreTimeouts(t, idOf(t, careless))
-	why(t, careless, "ExecProbeLeak/ProbeNotKilled", "LivenessNotEnforced/", "never restarted")
+	why(t, careless, "ExecProbeLeak/ProbeNotKilled", "LivenessNotEnforced/", "never restarted", "three run at once")
 	remove(t, careless)
 	plain := start(t, "s2-plain", spec)
 	why(t, plain, "this pod is healthy", "its exec liveness probe failed")
 	remove(t, plain)
+}
+
+// The probe passes until its program is taken away.
+func probeCannotStart(t *testing.T) {
+	pod := start(t, "errors", `{hostNetwork: true, containers: [{readinessProbe: {exec: {command: [/bin/true]}, timeoutSeconds: 9, periodSeconds: 10, failureThreshold: 1}}]}`)
+	stage.Do(t, "kubectl wait pod/errors --for=condition=Ready --timeout=2m")
+	node.Sh(t, "rm /proc/%s/root/bin/true", node.PID(t, idOf(t, pod)))
+	stage.Contains(t, paste(t, why(t, pod, "ReadinessNotEnforced/ProbeErrors", "the pod stays Ready"), "Mend the probe"), "no such file")
+	remove(t, pod)
 }
 
 func restartedByProbe(t *testing.T) {

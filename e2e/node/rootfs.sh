@@ -8,7 +8,7 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root initrd=$work/initrd done=$work/done
 
 packages=systemd,systemd-sysv,dbus,kmod,apparmor,containerd,runc,crun,containernetworking-plugins
-packages+=,busybox-static,catatonit,iproute2,procps,mount,e2fsprogs,auditd,linux-image-amd64,tiny-initramfs
+packages+=,busybox-static,catatonit,iproute2,procps,mount,e2fsprogs,auditd,buildah,linux-image-amd64,tiny-initramfs
 unshare --mount mmdebstrap --quiet --variant=essential --architectures=amd64 --include="$packages" "$suite" "$root"
 
 kernel=$(ls "$root/lib/modules")

@@ -22,7 +22,8 @@ type leak struct {
 	starts    map[int]look.Time
 	leaders   map[int]bool
 	processes map[int]look.Process // alive now, by PID
-	witnessed int
+	witnessed int                  // rounds
+	inferred  int                  // sessions tied to the probe after the fact
 	longest   time.Duration
 }
 
@@ -100,6 +101,7 @@ func (s *scene) leakOf(container *look.Container, spec look.ContainerSpec, probe
 		return !process.Defunct() && !process.Dying && !process.Starting && s.now-began >= s.allowance(spec, process.NamedBy|probe.Is)
 	})
 	sessions := afterTheFact(all, probe, past, needed)
+	found.inferred = len(sessions)
 	if found.confirmed = found.confirmed || len(sessions) > 0; !found.confirmed {
 		// One alone is also what a daemon looks like.
 		for _, tied := range tiedTo(all, probe, past) {
@@ -139,6 +141,7 @@ func (l *leak) merge(other leak) {
 		return
 	}
 	l.probes, l.witnessed, l.longest = l.probes|other.probes, max(l.witnessed, other.witnessed), max(l.longest, other.longest)
+	l.inferred = max(l.inferred, other.inferred)
 	maps.Copy(l.starts, other.starts)
 	maps.Copy(l.leaders, other.leaders)
 	maps.Copy(l.processes, other.processes)
@@ -167,7 +170,7 @@ func (s *scene) raiseLeak(container *look.Container, spec look.ContainerSpec, fo
 
 	timeout := s.allowance(spec, found.probes) - s.config.Thresholds.ProbeOverstay
 	c.Summary = fmt.Sprintf(who+" its %s timeout: ", c.Probe, text.Duration(timeout))
-	if piling := len(alive) > 0 && s.now-alive[0].Start >= found.longest; piling {
+	if piling := len(alive) > 0 && s.now-alive[0].Start >= found.longest && 2*len(alive) > len(starts); piling {
 		c.Summary += fmt.Sprintf("%s left (%s), the oldest for %s", text.Count(len(alive), "process"), names(alive), s.ago(alive[0].Start))
 		if elapsed := alive[len(alive)-1].Start - alive[0].Start; elapsed > 0 && len(starts) > 1 {
 			perHour := float64(len(alive)) * float64(len(starts)-1) / float64(len(starts)) / elapsed.Hours()
@@ -180,8 +183,8 @@ func (s *scene) raiseLeak(container *look.Container, spec look.ContainerSpec, fo
 	if found.witnessed > 0 {
 		c.fact(look.SourceProc, fmt.Sprintf("In %s the runtime started the probe's command, and its session outlived the timeout.", text.Count(found.witnessed, "round")))
 	}
-	if found.confirmed && found.witnessed < len(starts) {
-		c.fact(look.SourceProc, fmt.Sprintf("%s left over, begun at the probe's cadence, with programs that the probe runs.", text.Count(len(starts), "session")))
+	if found.inferred > found.witnessed {
+		c.fact(look.SourceProc, fmt.Sprintf("%s left over, begun at the probe's cadence, with programs that the probe runs.", text.Count(found.inferred, "session")))
 	}
 
 	mend := note("Mend the probe", "The runtime kills only the probe's first process. Have its shell exec the last command, give that command a deadline of its own below timeoutSeconds, "+

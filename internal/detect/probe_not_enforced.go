@@ -56,6 +56,9 @@ func (s *scene) notEnforced(kind report.Kind, which look.Handlers, effect string
 			c = s.raiseForContainer(kind, catalog.ProbeErrors, container)
 			c.Onset = max(errored.First, container.Started)
 			c.Summary = fmt.Sprintf("The %s probe errors at every round instead of failing, %s: kubelet tries three times, then discards the result.", which, effect)
+			if len(leaks) > 0 {
+				c.Summary += " The runtime kills none of the tries, which is why up to three run at once."
+			}
 		default:
 			if failing && !pod.EventsRead {
 				s.cannotJudge(kind, container.Pod, "its execs fail to start, and its events, which say whose they are, could not be read")

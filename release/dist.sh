@@ -1,0 +1,48 @@
+#!/bin/bash
+# Builds a release in dist/. Usage: dist.sh VERSION, through "make dist".
+set -euo pipefail
+cd "$(dirname "$0")/.."
+version=$1 home=https://github.com/podlinger/podlinger
+[[ $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+ ]] || { echo "VERSION is $version; want one such as v1.2.3" >&2 && exit 2; }
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+rm -rf dist && mkdir dist
+GOBIN=$work go install github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod@v1.10.0
+
+cat >dist/krew.yaml <<YAML
+apiVersion: krew.googlecontainertools.github.com/v1alpha2
+kind: Plugin
+metadata: {name: podlinger}
+spec:
+  version: $version
+  homepage: $home
+  shortDescription: Say why a pod will not stop, and how a drain would end
+  description: Asks the cluster's podlinger agents, which must be installed first.
+  platforms:
+YAML
+
+for platform in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64; do
+  os=${platform%/*} arch=${platform#*/}
+  name=podlinger_${version}_${os}_$arch commands=./cmd/kubectl-podlinger plugin=kubectl-podlinger
+  [ "$os" != linux ] || commands=./cmd/...
+  [ "$os" != windows ] || plugin+=.exe
+  GOOS=$os GOARCH=$arch go build -ldflags "$LDFLAGS_GO" -o "$work/$name/" "$commands"
+  for binary in "$work/$name"/*; do
+    "$work/cyclonedx-gomod" bin -json -std -version "$version" -output "$binary.cdx.json" "$binary" 2>/dev/null
+  done
+  cp LICENSE "$work/$name/"
+  tar -czf "dist/$name.tar.gz" --sort=name --owner=0 --group=0 -C "$work/$name" .
+  cat >>dist/krew.yaml <<YAML
+    - selector: {matchLabels: {os: $os, arch: $arch}}
+      uri: $home/releases/download/$version/$name.tar.gz
+      sha256: "$(sha256sum "dist/$name.tar.gz" | cut -d' ' -f1)"
+      bin: $plugin
+YAML
+done
+
+linux=$work/podlinger_${version}_linux
+cp "${linux}_amd64/podlinger.cdx.json" "dist/podlinger_$version.cdx.json"
+go run ./release/image "$work/image" "$version" "amd64=${linux}_amd64/podlinger" "arm64=${linux}_arm64/podlinger"
+tar -cf "dist/podlinger_$version.oci.tar" --sort=name --owner=0 --group=0 -C "$work/image" blobs index.json oci-layout
+helm package deploy/chart --version "${version#v}" --app-version "$version" --destination dist >/dev/null
+(cd dist && sha256sum -- * >"$work/sums" && mv "$work/sums" SHA256SUMS && ls)
