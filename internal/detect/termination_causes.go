@@ -61,9 +61,7 @@ func (t stuck) blocked() bool {
 			continue
 		}
 		threads := slices.DeleteFunc(slices.Clone(container.Stopping.Blocked), func(p look.Process) bool { return !p.Dying })
-		headless := container.Stopping.Killed && slices.ContainsFunc(container.Task.Processes, func(p look.Process) bool {
-			return p.PID == container.Task.PID && p.State == "Z" && !p.Defunct()
-		})
+
 		if len(threads) == 0 {
 			continue
 		}
@@ -77,10 +75,26 @@ func (t stuck) blocked() bool {
 		t.setProcesses(t.c, threads)
 		t.c.fact(look.SourceProc, fmt.Sprintf(`Thread %d ("%s") of PID %d has SIGKILL pending, and sleeps uninterruptibly %s.`, thread.PID, thread.Name, thread.Parent, where))
 		t.c.advise("No signal can end this: what it waits for must answer, or the node must reboot. "+noForce, step)
-		if headless {
+		if container.Task.Headless() {
 			return t.because(catalog.ZombieInit, fmt.Sprintf("the init of container %s is a zombie whose other threads live, waiting %s for %s.", container.Name, where, wait))
 		}
 		return t.because(catalog.UninterruptibleSleep, fmt.Sprintf(`"%s" in container %s is in uninterruptible sleep %s, waiting for %s.`, thread.Name, container.Name, where, wait))
+	}
+	return false
+}
+
+// unsignalled is runc's doing: it takes an init in state Z for a stopped
+// container, and sends it nothing. The shim then waits for an exit for ever.
+func (t stuck) unsignalled() bool {
+	for _, container := range t.containers {
+		if container.Stopping == nil || container.Stopping.Killed || container.Stopping.Unread || !container.Task.Headless() {
+			continue
+		}
+		t.blame(container)
+		t.c.fact(look.SourceProc, fmt.Sprintf("PID %d is in state Z with live threads, and no SIGKILL has reached them.", container.Task.PID))
+		t.c.advise("Kill it from outside the runtime. For good, keep the program's main thread alive, or run it under an init. "+noForce,
+			t.onNode("Kill the container", "It gets no graceful stop.", t.killScript(container.Task, container.Task.Cgroup)))
+		return t.because(catalog.ZombieInit, "the init of container "+container.Name+" is a zombie whose other threads live, so the runtime takes it for stopped and will not signal it.")
 	}
 	return false
 }

@@ -35,6 +35,7 @@ var causes = []cause{
 	{"a blocked thread", []string{look.SourceProc}, stuck.blocked},
 	{"a stopped kubelet", []string{look.SourceProc}, stuck.kubelet},
 	{"a hook", []string{look.SourceCRI, look.SourceProc}, stuck.hook},
+	{"a zombie init", []string{look.SourceProc}, stuck.unsignalled},
 	{"network teardown", []string{look.SourceCRI}, stuck.network},
 	{"a mounted volume", []string{look.SourceCRI, look.SourceProc}, stuck.volume},
 	{"a finalizer", nil, stuck.finalizer},

@@ -103,7 +103,7 @@ func (e *Engine) viewContainer(container look.Container, findings []report.Findi
 	slices.SortFunc(processes, func(a, b look.Process) int {
 		return cmp.Or(rank[named[a.PID]]-rank[named[b.PID]], cmp.Compare(a.Start, b.Start), a.PID-b.PID)
 	})
-	viewed := podview.Container{Name: container.Name, ID: container.ID, ProcessCount: len(processes)}
+	viewed := podview.Container{Name: container.Name, ID: container.ID, ProcessCount: len(processes), Headless: container.Task.Headless()}
 	for _, p := range processes[:min(len(processes), maxViewed)] {
 		viewed.Processes = append(viewed.Processes, podview.Process{Parent: p.Parent, WaitsIn: p.WaitsIn,
 			Process: report.Process{PID: p.PID, Name: p.Name, State: p.State, StartedAt: e.look.WallTime(p.Start)}})

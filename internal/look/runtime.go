@@ -1,6 +1,8 @@
 package look
 
 import (
+	"slices"
+
 	"github.com/podlinger/podlinger/apparmor"
 	"github.com/podlinger/podlinger/cri"
 )
@@ -66,6 +68,11 @@ func (t Task) Live() []Process {
 		}
 	}
 	return live
+}
+
+// Headless reports whether the first process has lost its main thread, while others live.
+func (t Task) Headless() bool {
+	return slices.ContainsFunc(t.Processes, func(p Process) bool { return p.PID == t.PID && p.State == "Z" && !p.Defunct() })
 }
 
 // PodRef names a pod as its runtime knows it.

@@ -34,6 +34,8 @@ type Container struct {
 	// Processes holds the first few of ProcessCount.
 	Processes    []Process `json:"processes"`
 	ProcessCount int       `json:"processCount"`
+	// Headless is set when its init has lost its main thread, while others live.
+	Headless bool `json:"headless,omitempty"`
 }
 
 // Process is a process, or a thread that is blocked.

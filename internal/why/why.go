@@ -109,6 +109,8 @@ func stoppable(view *podview.Pod) string {
 	switch {
 	case slices.ContainsFunc(view.Findings, func(f report.Finding) bool { return catalog.HangsAStop(&f) }):
 		return "It could not be stopped: a deletion would hang."
+	case slices.ContainsFunc(view.Containers, func(c podview.Container) bool { return c.Headless }):
+		return "A deletion would hang under runc, which will not signal an init whose main thread has ended."
 	case has(report.KillWouldBeDenied, catalog.CannotForce):
 		return "It could be stopped only if it heeds its stop signal."
 	case has(report.KillWouldBeDenied, catalog.NeverGraceful):
