@@ -155,7 +155,9 @@ func busyVolume(t *testing.T) {
 	pod := start(t, "volume", "{hostNetwork: true, volumes: [{name: v, emptyDir: {medium: Memory}}], containers: [{volumeMounts: [{name: v, mountPath: /v}]}]}")
 	node.Sh(t, "systemd-run -q --collect -u holder --working-directory $(echo /var/lib/kubelet/pods/%s/volumes/*/v) sleep 86400", pod.UID)
 	remove(t, pod)
-	stage.Contains(t, paste(t, why(t, pod, "TerminationStuck/VolumeMounted", "(tmpfs)"), "Find what holds it"), "/cwd ->")
+	said := why(t, pod, "TerminationStuck/VolumeMounted", "(tmpfs)")
+	// Beside the other scenarios, kubectl can take too long to attach.
+	stage.Eventually(t, stage.Patience, "the holder to be shown", func() bool { return strings.Contains(paste(t, said, "Find what holds it"), "/cwd ->") })
 	node.Sh(t, "systemctl stop holder")
 	awaitGone(t, pod)
 }

@@ -98,7 +98,7 @@ func (s *scene) explainUnknownDenial(container *look.Container) {
 	if s.look.Source(look.SourceAppArmor).Status == report.SourceNotApplicable || verdict != nil && verdict.Label == apparmor.Unconfined {
 		c := s.raiseDenied(catalog.SecurityModule, container, container.KillEACCES, "permission denied (EACCES)")
 		c.advise("A security module other than AppArmor refuses it: SELinux, Landlock or a BPF program. "+noForce, s.freePod(container),
-			s.onNode("Find the policy", "This lists the active modules, and SELinux's denials.", "cat /sys/kernel/security/lsm; echo; grep -hs 'denied.*sigkill' /var/log/audit/audit.log | tail"))
+			s.showOnNode("Find the policy", "This lists the active modules, and SELinux's denials.", "cat /sys/kernel/security/lsm; echo; grep -hs 'denied.*sigkill' /var/log/audit/audit.log | tail"))
 		return
 	}
 	c := s.raiseDenied(catalog.AppArmor, container, container.KillEACCES, "permission denied (EACCES)")

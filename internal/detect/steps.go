@@ -28,6 +28,13 @@ func (s *scene) onNode(title, body, script string) report.Step {
 	return step
 }
 
+// showOnNode is onNode for a script that only prints. kubectl loses what is printed before it has attached.
+func (s *scene) showOnNode(title, body, script string) report.Step {
+	step := s.onNode(title, body, "sleep 5; "+script)
+	step.NodeCommand = script
+	return step
+}
+
 // atConsole is a step for a root shell on the node.
 func atConsole(title, body, script string) report.Step {
 	return report.Step{Title: title, Text: body, NodeCommand: script}

@@ -110,13 +110,13 @@ func (t stuck) explainWait(thread look.Process) (what string, step report.Step) 
 		return "a lock that is usually a frozen file system's", t.onNode("Thaw the file system", "This thaws those that the container has mounted, and spoils any snapshot that is being taken of them.",
 			fmt.Sprintf(`grep -E " (ext[34]|xfs|btrfs) " /proc/%d/mounts | while read -r _ dir _; do fsfreeze -u "/proc/%[1]d/root$dir" 2>/dev/null && echo "thawed $dir"; done; true`, thread.PID))
 	case in("rpc_", "nfs"):
-		return "an NFS server", t.onNode("Bring the server back", "A lazy unmount hides the mount and frees nothing. This shows the call that waits.", stack)
+		return "an NFS server", t.showOnNode("Bring the server back", "A lazy unmount hides the mount and frees nothing. This shows the call that waits.", stack)
 	case in("fuse", "request_wait_answer"):
-		return "a FUSE daemon", t.onNode("Restart the daemon", "Failing that, abort its connection under /sys/fs/fuse/connections, which loses unwritten data. This shows the call that waits.", stack)
+		return "a FUSE daemon", t.showOnNode("Restart the daemon", "Failing that, abort its connection under /sys/fs/fuse/connections, which loses unwritten data. This shows the call that waits.", stack)
 	case in("io_schedule", "folio_wait", "wait_on_page", "blk_", "rq_qos", "submit_bio", "jbd2", "xlog"):
-		return "a block device", t.onNode("Bring the device back", "Check the volume's attachment and the kernel's log. This shows the call that waits.", stack)
+		return "a block device", t.showOnNode("Bring the device back", "Check the volume's attachment and the kernel's log. This shows the call that waits.", stack)
 	default:
-		return "the kernel", t.onNode("See what it waits for", "This shows the kernel's stack.", stack)
+		return "the kernel", t.showOnNode("See what it waits for", "This shows the kernel's stack.", stack)
 	}
 }
 
@@ -168,7 +168,7 @@ func (t stuck) volume() bool {
 	}
 	t.c.fact(look.SourceProc, "Still mounted on the node: "+text.List(volumes, 3)+".")
 	t.c.advise("Find what keeps the volume busy. Never delete a mounted volume's directory: that deletes its data. Force-deleting the pod lets another node mount it too.",
-		t.onNode("Find what holds it", "This lists the processes of the node that use it. If there is none, look at the CSI driver's pod on this node.",
+		t.showOnNode("Find what holds it", "This lists the processes of the node that use it. If there is none, look at the CSI driver's pod on this node.",
 			"ls -l /proc/[0-9]*/cwd /proc/[0-9]*/fd/* 2>/dev/null | grep -F "+text.Quote("/pods/"+t.pod.UID+"/")))
 	return t.because(catalog.VolumeMounted, "its containers have ended, but a volume is still mounted.")
 }

@@ -111,7 +111,7 @@ func (s *scene) stuckPod(pod *look.Pod) {
 	c.fact(look.SourceProc, holdings(t.live(), 0, ""))
 	t.tellEvents()
 	c.advise("Read kubelet's log for this pod. "+noForce,
-		s.onNode("Read kubelet's log", "It says what kubelet is waiting for.", "journalctl -u kubelet --no-pager -n 5000 | grep -F "+text.Quote(pod.UID)+" | tail -n 20"))
+		s.showOnNode("Read kubelet's log", "It says what kubelet is waiting for.", "journalctl -u kubelet --no-pager -n 5000 | grep -F "+text.Quote(pod.UID)+" | tail -n 20"))
 }
 
 func (t stuck) tellEvents() {

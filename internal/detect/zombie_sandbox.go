@@ -97,7 +97,7 @@ func (s *scene) disagreement(sandbox *look.Sandbox, live []look.Process) *Candid
 		c = raise(catalog.NotRemovable, "This sandbox has stopped, but its network has not been torn down, so it cannot be removed.",
 			look.SourceCRI, fmt.Sprintf("Sandbox %s is NotReady and still has its address.", id))
 		c.advise("Mend the CNI plugin; kubelet keeps trying. Deleting the sandbox's files by hand would leak its IP.", mendNetwork(),
-			s.onNode("See the plugin's error", "This tries the teardown once more.", s.crictl("stopp "+text.Quote(sandbox.ID))))
+			s.showOnNode("See the plugin's error", "This tries the teardown once more.", s.crictl("stopp "+text.Quote(sandbox.ID))))
 	case gone && s.look.Kubelet == look.KubeletRunning:
 		c = raise(catalog.NotRemovable, "The pod is gone, and kubelet has not been able to remove its stopped sandbox.",
 			look.SourceCRI, fmt.Sprintf("Sandbox %s is NotReady, and has outlasted many garbage collections.", id))

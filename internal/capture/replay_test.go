@@ -1,0 +1,214 @@
+package capture_test
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/podlinger/podlinger/agent"
+	"github.com/podlinger/podlinger/internal/capture"
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/engine"
+	"github.com/podlinger/podlinger/internal/export/terminal"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/track"
+	"github.com/podlinger/podlinger/report"
+)
+
+var update = flag.Bool("update", false, "rewrite what each capture is expected to give")
+
+// recorded is a whole run of the runtime tier, made with its -record flag.
+type recorded struct {
+	settings config.Config
+	records  []capture.Record
+}
+
+func load(t testing.TB, name string) recorded {
+	t.Helper()
+	file, err := os.Open(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	reader, err := capture.NewReader(file)
+	var records []capture.Record
+	for err == nil {
+		var record capture.Record
+		if record, err = reader.Next(); err == nil {
+			records = append(records, record)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return recorded{reader.Config, records}
+}
+
+// each runs a test on every capture. testdata/vN holds those of format version N, which every later release must read.
+func each(t *testing.T, test func(t *testing.T, name string, run recorded)) {
+	t.Helper()
+	for version := 1; version <= capture.Version; version++ {
+		names, _ := filepath.Glob(fmt.Sprintf("testdata/v%d/*.gz", version))
+		if len(names) == 0 {
+			t.Errorf("no capture has format version %d", version)
+		}
+		for _, name := range names {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				test(t, name, load(t, name))
+			})
+		}
+	}
+}
+
+// replay judges the run with each look changed by alter, and returns every confirmed finding that it ever had.
+func (r recorded) replay(alter func(*look.Look), visit func(*track.State)) map[string]report.Finding {
+	judge, found := engine.New(&r.settings, engine.ScanWatch), map[string]report.Finding{}
+	for _, record := range r.records {
+		if record.Sample != nil {
+			judge.AddSample(record.Sample)
+			continue
+		}
+		seen := *record.Look
+		alter(&seen)
+		state := judge.AddLook(&seen)
+		visit(state)
+		for _, finding := range state.Document.Findings {
+			if finding.Confidence == report.Confirmed {
+				found[fmt.Sprintf("%s/%s %s/%s", finding.Kind, finding.Reason, finding.Pod, finding.Container)] = finding
+			}
+		}
+	}
+	return found
+}
+
+func TestReplayGivesTheScenariosFindings(t *testing.T) {
+	var published jsonschema.Schema
+	content, err := os.ReadFile("../../docs/findings.schema.json")
+	if err := errors.Join(err, json.Unmarshal(content, &published)); err != nil {
+		t.Fatal(err)
+	}
+	schema, err := published.Resolve(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	each(t, func(t *testing.T, name string, run recorded) {
+		found := run.replay(func(*look.Look) {}, func(state *track.State) {
+			if len(state.Changes) == 0 {
+				return
+			}
+			var document any // the validator's own type
+			encoded, err := json.Marshal(state.Document)
+			if err := errors.Join(err, json.Unmarshal(encoded, &document), schema.Validate(document)); err != nil {
+				t.Error(err)
+			}
+		})
+		got, golden := strings.Join(slices.Sorted(maps.Keys(found)), "\n")+"\n", strings.TrimSuffix(name, ".gz")+".txt"
+		if *update {
+			_ = os.WriteFile(golden, []byte(got), 0o644)
+		}
+		if want, err := os.ReadFile(golden); got != string(want) {
+			t.Errorf("%v, got:\n%s", err, got)
+		}
+		for _, finding := range found {
+			for _, command := range finding.Remedy.Commands {
+				if output, err := exec.Command("sh", "-n", "-c", command).CombinedOutput(); err != nil {
+					t.Errorf("%s cannot be pasted: %s", command, output)
+				}
+			}
+		}
+	})
+}
+
+// without makes a look as the collector would have without a source.
+func without(l *look.Look, source string) {
+	l.Sources, l.Containers, l.Sandboxes, l.Cgroups = slices.Clone(l.Sources), slices.Clone(l.Containers), slices.Clone(l.Sandboxes), slices.Clone(l.Cgroups)
+	l.Sources[slices.IndexFunc(l.Sources, func(s report.Source) bool { return s.Name == source })].Status = report.SourceUnavailable
+	for i := range l.Containers {
+		switch container := &l.Containers[i]; source {
+		case look.SourceProc:
+			container.Task, container.Confinement, container.Stopping = look.Task{Unread: true}, nil, nil
+		case look.SourceAppArmor:
+			container.Confinement = nil
+		case look.SourceRunc:
+			container.KillEACCES, container.KillEPERM, container.ExecFailed, container.LogUnread = look.Tally{}, look.Tally{}, look.Tally{}, true
+		}
+	}
+	switch source {
+	case look.SourceCRI:
+		l.Sandboxes, l.Containers, l.Runtime.Fault = nil, nil, ""
+	case look.SourceProc:
+		l.Shims, l.Kubelet = nil, ""
+		for i := range l.Sandboxes {
+			l.Sandboxes[i].Task = look.Task{Unread: true}
+		}
+	case look.SourcePods:
+		l.Pods = nil
+		for i := range l.Sandboxes {
+			l.Sandboxes[i].Listing = ""
+		}
+	case look.SourceCgroup:
+		l.Cgroups = nil
+	case look.SourceAuditLog:
+		l.Denials = nil
+	}
+}
+
+func TestLosingASourceNeverGainsAFinding(t *testing.T) {
+	each(t, func(t *testing.T, _ string, run recorded) {
+		whole := map[string]bool{}
+		for _, finding := range run.replay(func(*look.Look) {}, func(*track.State) {}) {
+			whole[string(finding.Kind)+finding.Pod] = true
+		}
+		sources := []string{look.SourceCRI, look.SourceProc, look.SourceRunc, look.SourcePods, look.SourceCgroup, look.SourceAppArmor, look.SourceAuditLog}
+		for seed := range 2 * len(sources) {
+			// Each source is lost for good once, and once comes and goes.
+			source, random, lost := sources[seed%len(sources)], rand.New(rand.NewPCG(uint64(seed), 0)), true
+			for name, finding := range run.replay(func(l *look.Look) {
+				if lost = lost != (seed >= len(sources) && random.IntN(5) == 0); lost {
+					without(l, source)
+				}
+			}, func(*track.State) {}) {
+				if !whole[string(finding.Kind)+finding.Pod] {
+					t.Errorf("seed %d, without %s, gains %s: %s", seed, source, name, finding.Summary)
+				}
+			}
+		}
+	})
+}
+
+// No capture may panic a replay, or get raw text to the terminal. The seeds are real looks that have findings.
+func FuzzReplay(f *testing.F) {
+	names, _ := filepath.Glob("testdata/v1/*.gz")
+	run, seeds := load(f, names[0]), 0
+	var last look.Look
+	run.replay(func(l *look.Look) { last = *l }, func(state *track.State) {
+		if seeds += len(state.Changes); len(state.Changes) > 0 && seeds%4 == 0 {
+			encoded, _ := json.Marshal(capture.Record{Look: &last})
+			f.Add(string(encoded))
+		}
+	})
+	f.Fuzz(func(t *testing.T, line string) {
+		const header = `{"format":"podlinger-capture","version":1,"config":"kinds: {ZombieSandbox: {delay: 0s}, KillDenied: {delay: 0s}}"}`
+		document, err := agent.Replay(strings.NewReader(strings.Join([]string{header, line, line, `{"end":true}`}, "\n")), "")
+		if err != nil {
+			return
+		}
+		var printed strings.Builder
+		if (terminal.Printer{Out: &printed, Wide: true}).Document(document); strings.Contains(printed.String(), "\x1b") {
+			t.Error(printed.String())
+		}
+	})
+}
