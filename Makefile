@@ -2,7 +2,8 @@ VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podlinger/tools
 export LDFLAGS_GO := -s -w -X github.com/podlinger/podlinger/internal/version.release=$(VERSION)
 export CGO_ENABLED := 0
-export GOFLAGS := -trimpath
+# gRPC's tracing pages use templates, which keep the linker from dropping unused methods.
+export GOFLAGS := -trimpath -tags=grpcnotrace
 export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(PATH):/usr/sbin:/sbin
 
 # One guest at a time.
@@ -16,7 +17,7 @@ CORE := -test.run 'Test(F[2-5]|F1[0247]|H[4-9]|H11|Denied|NoSecret)[A-Z]'
 
 # $(call on-node,NODE FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
 define on-node
-go test -c -tags e2e -o bin/$(2).test ./e2e/$(2)
+go test -c -tags e2e,grpcnotrace -o bin/$(2).test ./e2e/$(2)
 bin/testnode $(1) $(NODE) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 8 -test.timeout 2h $(3) $(ARGS)
 endef
 
@@ -92,7 +93,7 @@ bench-api: cluster-tools
 lint: ## golangci-lint, go vet, and the exported API against the last release
 	@e2e/install.sh lint
 	golangci-lint run
-	go vet -tags e2e ./...
+	go vet -tags e2e,grpcnotrace ./...
 	release/apicheck.sh
 
 manifest: ## Write deploy/daemonset.yaml from the chart's defaults

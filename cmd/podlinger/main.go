@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -29,6 +30,10 @@ func main() {
 	// Each processor of a large node would cost memory, and one look at a time needs few.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	}
+	// The heap is small, and a look's garbage would otherwise double it.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
 	}
 	// client-go would log each retry; a source's failure is told once.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))

@@ -94,6 +94,7 @@ func BenchmarkNative(b *testing.B) {
 	stage.Must(b, err)
 	node := fakenode.New(b, "containerd")
 	node.Remove("/proc")
+	node.Proc = "/proc"
 	node.Spawn, node.Admit = spawner(b), func(pod *corev1.Pod) string {
 		pod.UID, pod.Spec.NodeName = "", testnode.Name
 		created, err := client.CoreV1().Pods("default").Create(b.Context(), pod, metav1.CreateOptions{})

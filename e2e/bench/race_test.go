@@ -121,6 +121,7 @@ func (m machine) againstPeers(b *testing.B, flags string) {
 		b.Errorf("want the three-second leak and no more, with nothing unseen: %s", findings)
 	}
 	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(m.number(b, "grep RssAnon /proc/"+agent.pid+"/status | tr -dc 0-9")/1024, "podlinger-anonymous-MiB")
 	b.ReportMetric(m.number(b, "ls -d /proc/[0-9]* | wc -l"), "processes")
 	b.ReportMetric(milliseconds(floor), "floor-ms")
 	b.ReportMetric(milliseconds(look), "look-ms")

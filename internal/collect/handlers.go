@@ -66,6 +66,9 @@ type target struct {
 // session, matched against its handlers. The second result is false if any
 // could not be read.
 func (t *table) describe(c target, members []*process) (outside []look.Process, whole bool) {
+	if !slices.ContainsFunc(members, func(p *process) bool { return p.Session != c.session }) {
+		return nil, true
+	}
 	var unmatched []*process
 	var pids []int
 	inside := make(map[int]bool, len(members))

@@ -146,7 +146,7 @@ func kubeletState(processes []*process) look.Kubelet {
 }
 
 func describeAll(processes []*process) []look.Process {
-	var described []look.Process
+	described := slices.Grow([]look.Process(nil), len(processes))
 	for _, p := range processes {
 		if !p.unread {
 			described = append(described, p.describe())

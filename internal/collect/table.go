@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -103,13 +104,21 @@ func (t *table) prune() {
 
 // refresh reads the processes' stat, and drops those that have ended.
 func (t *table) refresh(processes []*process, now look.Time) []*process {
+	alive := make([]*process, 0, len(processes))
+	// In parts, so that a large node's results are not all held at once.
+	for part := range slices.Chunk(processes, 1024) {
+		alive = t.refreshPart(alive, part, now)
+	}
+	return alive
+}
+
+func (t *table) refreshPart(alive, processes []*process, now look.Time) []*process {
 	pids := make([]int, len(processes))
 	for i, p := range processes {
 		pids[i] = p.PID
 	}
 	results := bounded.Each(t.pool, len(pids), func(i int) string { return processes[i].group("stat") },
 		func(i int) (procfs.Stat, error) { return t.proc.Stat(pids[i]) })
-	alive := make([]*process, 0, len(processes))
 	for i, p := range processes {
 		switch stat, err := results[i].Value, results[i].Err; {
 		case err == nil:

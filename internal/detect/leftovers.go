@@ -19,6 +19,10 @@ type leftover struct {
 // first. It leaves out init's session, people's, and those whose leader is a
 // child of the application.
 func leftovers(container *look.Container, keep func(look.Process) bool) []leftover {
+	// Most containers have a single session.
+	if all := container.Task.Processes; !slices.ContainsFunc(all, func(p look.Process) bool { return p.Session != all[0].Session }) && container.Task.Init == look.Alive {
+		return nil
+	}
 	byPID := make(map[int]look.Process, len(container.Task.Processes))
 	for _, process := range container.Task.Processes {
 		byPID[process.PID] = process

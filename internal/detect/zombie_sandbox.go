@@ -26,9 +26,7 @@ func zombieSandbox(s *scene) {
 	podsKnown := s.needsFor(kind, []string{catalog.PodGone, catalog.NotRemovable}, look.SourcePods)
 	for i := range s.look.Sandboxes {
 		sandbox := &s.look.Sandboxes[i]
-		workload := s.liveIn(sandbox)
-		live := append(sandbox.Task.Live(), workload...)
-		c := s.disagreement(sandbox, live)
+		c := s.disagreement(sandbox)
 		if c == nil {
 			if sandbox.Task.Unread || !sandbox.Ready && sandbox.StatusUnread {
 				s.cannotJudge(kind, sandbox.Pod, "its sandbox could not be read")
@@ -37,6 +35,8 @@ func zombieSandbox(s *scene) {
 			}
 			continue
 		}
+		workload := s.liveIn(sandbox)
+		live := append(sandbox.Task.Live(), workload...)
 		if c.SetsCondition = true; len(workload) > 0 && c.Reason != catalog.ContainerDead {
 			c.Severity = report.Critical
 		}
@@ -51,7 +51,7 @@ func zombieSandbox(s *scene) {
 }
 
 // disagreement raises the first that a sandbox shows, if any.
-func (s *scene) disagreement(sandbox *look.Sandbox, live []look.Process) *Candidate {
+func (s *scene) disagreement(sandbox *look.Sandbox) *Candidate {
 	raise := func(reason, summary, source, fact string) *Candidate {
 		c := s.raiseForSandbox(report.ZombieSandbox, reason, sandbox)
 		c.Summary = summary
@@ -63,6 +63,10 @@ func (s *scene) disagreement(sandbox *look.Sandbox, live []look.Process) *Candid
 		return c.SandboxID == sandbox.ID && c.State == cri.Running && c.Task.Init == look.Dead
 	})
 	newer := slices.IndexFunc(s.sandboxes[sandbox.Pod.UID], func(other *look.Sandbox) bool { return other.Ready && other.Created > sandbox.Created })
+	var live int
+	if !sandbox.Ready {
+		live = len(sandbox.Task.Live()) + len(s.liveIn(sandbox))
+	}
 	var c *Candidate
 	switch {
 	case sandbox.Ready && sandbox.Task.Init == look.Dead:
@@ -89,9 +93,9 @@ func (s *scene) disagreement(sandbox *look.Sandbox, live []look.Process) *Candid
 		c.Onset = s.sandboxes[sandbox.Pod.UID][newer].Created
 		s.adviseStop(c, sandbox)
 	case sandbox.Ready:
-	case len(live) > 0:
+	case live > 0:
 		c = raise(catalog.NotReadyButAlive, "The runtime calls this pod's sandbox NotReady, but processes still run in it.",
-			look.SourceProc, fmt.Sprintf("Sandbox %s and its containers have %s.", id, text.Count(len(live), "live process")))
+			look.SourceProc, fmt.Sprintf("Sandbox %s and its containers have %s.", id, text.Count(live, "live process")))
 		s.adviseStop(c, sandbox)
 	case sandbox.HoldsNetwork:
 		c = raise(catalog.NotRemovable, "This sandbox has stopped, but its network has not been torn down, so it cannot be removed.",

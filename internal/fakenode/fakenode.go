@@ -30,6 +30,8 @@ type Node struct {
 	Stop func()
 	// Spawn starts a process and returns its PID. By default it is Fake.
 	Spawn func(Process) int
+	// Proc is the /proc in which those show.
+	Proc string
 	// Admit, if set, gives a new pod to an API server and returns its UID.
 	Admit func(*corev1.Pod) string
 
@@ -62,7 +64,7 @@ func New(t testing.TB, runtime string) *Node {
 	root, err := os.MkdirTemp("", "node")
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(root)) })
-	n := &Node{Runtime: NewRuntime(runtime), Root: root, t: t}
+	n := &Node{Runtime: NewRuntime(runtime), Root: root, Proc: root + "/proc", t: t}
 	n.Spawn, n.Stop = n.Fake, n.Serve(t, root+Socket)
 	for name, content := range map[string]string{"/sys/fs/cgroup/cgroup.controllers": "pids memory", "/sys/module/.keep": "", "/pods/.keep": "", "/run/containerd/runc/k8s.io/.keep": "",
 		"/proc/loadavg": "0.1 0.1 0.1 1/200 9", "/proc/sys/kernel/pid_max": "32768", "/proc/sys/kernel/threads-max": "99999"} {

@@ -3,6 +3,7 @@ package fakenode
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"path"
 	"strings"
 	"time"
@@ -101,8 +102,10 @@ func (n *Node) List(p *Pod) {
 // run starts a container's first process, and writes runc's state of it.
 func (n *Node) run(p *Pod, root, id, cgroup, program string) int {
 	pid := n.Spawn(Process{Parent: p.Shim, Cgroup: cgroup, Args: []string{program}})
+	stat, err := os.ReadFile(fmt.Sprintf("%s/%d/stat", n.Proc, pid))
+	must(n.t, err)
 	n.Write("/sys/fs/cgroup"+cgroup+"/cgroup.procs", fmt.Sprintln(pid))
-	n.Write(root+"/"+id+"/state.json", fmt.Sprintf(`{"init_process_pid":%d,"config":{"labels":["bundle=/run/bundles/%s"]}}`, pid, id))
+	n.Write(root+"/"+id+"/state.json", fmt.Sprintf(`{"init_process_pid":%d,"init_process_start":%s,"config":{"labels":["bundle=/run/bundles/%s"]}}`, pid, strings.Fields(string(stat))[21], id))
 	n.Write("/run/bundles/"+id+"/config.json", fmt.Sprintf(`{"process":{"env":["TOKEN=%s"]}}`, Secret))
 	return pid
 }
