@@ -22,8 +22,7 @@ import (
 var (
 	// ErrNotFound means that the runtime does not know the object.
 	ErrNotFound = errors.New("not known to the runtime")
-	// ErrNotCRI means that something answers on the socket, but not as CRI v1.
-	ErrNotCRI = errors.New("the socket does not serve CRI v1")
+	errNotCRI   = errors.New("the socket does not serve CRI v1")
 
 	errTooLarge = errors.New("the reply is too large")
 )
@@ -47,7 +46,7 @@ type imageReader interface {
 // Client reads one runtime. It is safe for concurrent use.
 //
 // Its errors never hold the runtime's own words, which can quote a container's
-// command. They match context.DeadlineExceeded, ErrNotFound, ErrNotCRI, or the
+// command. They match context.DeadlineExceeded, ErrNotFound, or the
 // system's error for a socket that could not be reached.
 type Client struct {
 	conn    *grpc.ClientConn
@@ -99,7 +98,7 @@ func (c *Client) explain(call string, err error) error {
 	case code == codes.NotFound:
 		err = ErrNotFound
 	case code == codes.Unimplemented:
-		err = ErrNotCRI
+		err = errNotCRI
 	case code == codes.ResourceExhausted:
 		err = errTooLarge
 	case code == codes.Unavailable && dialErr != nil && *dialErr != nil:

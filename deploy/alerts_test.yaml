@@ -325,3 +325,21 @@ tests:
               runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
       - alertname: PodlingerAgentAbsent
         eval_time: 30m
+  - name: dropped series page, and agents that are only down are not absent too
+    interval: 1m
+    input_series:
+      - {series: 'podlinger_series_dropped{node="n1"}', values: 3x10 0x20}
+      - {series: 'up{job="podlinger",node="n2"}', values: 0x30}
+    alert_rule_test:
+      - alertname: PodlingerSeriesDropped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {node: n1, severity: warning}
+            exp_annotations:
+              summary: A node has more findings than series, so some cannot alert
+              description: "Run: kubectl podlinger get -A --node n1"
+              runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alertname: PodlingerSeriesDropped
+        eval_time: 20m
+      - alertname: PodlingerAgentAbsent
+        eval_time: 20m

@@ -7,6 +7,19 @@ metadata:
     # hostPID and hostPath are beyond the baseline level.
     pod-security.kubernetes.io/enforce: privileged
 ---
+# GKE admits a critical pod outside kube-system only if a quota covers it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podlinger
+  namespace: podlinger
+  labels:
+    app.kubernetes.io/name: podlinger
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:

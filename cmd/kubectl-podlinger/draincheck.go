@@ -24,7 +24,7 @@ type drainOptions struct {
 func newDrainCheck(c *connection) *cobra.Command {
 	var o drainOptions
 	cmd := &cobra.Command{Use: "drain-check NODE... | -l SELECTOR | --all", Short: "Say how kubectl drain would end, before starting it", ValidArgsFunction: c.complete("nodes"),
-		Long: "Say how kubectl drain would end, with the same flags. Nothing is changed.\n\n" +
+		Long: "Say how kubectl drain would end, given the flags that decide it. Nothing is changed.\n\n" +
 			"Exit status: 1 for a verdict named by --fail-on; else 2 for unknown, or for an error; else 0."}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.selector, "selector", "l", "", "nodes with these labels")
@@ -46,6 +46,9 @@ func newDrainCheck(c *connection) *cobra.Command {
 		result, err := o.check(cmd, c, names)
 		if err != nil {
 			return err
+		}
+		for i, node := range result.Nodes {
+			result.Nodes[i].Command = c.aim(node.Command)
 		}
 		if *output == "json" {
 			err = cli.PrintJSON(cmd.OutOrStdout(), result)

@@ -79,6 +79,7 @@ func newGet(c *connection) *cobra.Command {
 		}
 		found, err := q.run(cmd, agents)
 		if err == nil {
+			c.aimRemedies(found.Findings)
 			err = found.print(cmd.OutOrStdout(), cmd.ErrOrStderr(), *output, q.namespace)
 		}
 		if err == nil && len(found.Unanswered) > 0 {
@@ -91,7 +92,7 @@ func newGet(c *connection) *cobra.Command {
 
 func (q *query) run(cmd *cobra.Command, agents *fleet.Fleet) (*listing, error) {
 	ctx := cmd.Context()
-	nodes, err := readNodes(ctx, agents.Client, q.nodes, "")
+	nodes, err := readNodes(ctx, agents.Client, q.nodes, corev1.LabelOSStable+"!=windows")
 	if err != nil {
 		return nil, err
 	}
@@ -172,6 +173,8 @@ func (l *listing) print(out, notes io.Writer, format, namespace string) error {
 	p := terminal.Printer{Out: notes, Now: time.Now()}
 	if len(l.Findings) > 0 {
 		l.table(out, format == "wide", p.Now)
+	} else if len(l.Unanswered) > 0 {
+		p.Line(0, "No findings from the nodes that answered.")
 	} else if scope := " in namespace " + namespace + "; -A lists all."; namespace != "" {
 		p.Line(0, "No findings"+scope)
 	} else {

@@ -24,7 +24,9 @@ import (
 	"github.com/podlinger/podlinger/internal/cleanup"
 	"github.com/podlinger/podlinger/internal/cli"
 	"github.com/podlinger/podlinger/internal/fleet"
+	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/internal/version"
+	"github.com/podlinger/podlinger/report"
 )
 
 func main() {
@@ -84,6 +86,35 @@ func (c *connection) fleet(ctx context.Context) (*fleet.Fleet, error) {
 		agents.Find(ctx, c.agentNamespace)
 	}
 	return agents, err
+}
+
+// aim makes a printed kubectl command act on the cluster that was asked, not on the current one.
+func (c *connection) aim(command string) string {
+	arguments, isKubectl := strings.CutPrefix(command, "kubectl ")
+	if !isKubectl {
+		return command
+	}
+	command = "kubectl "
+	for _, flag := range []struct {
+		name  string
+		value *string
+	}{{"kubeconfig", c.flags.KubeConfig}, {"context", c.flags.Context}, {"cluster", c.flags.ClusterName}, {"user", c.flags.AuthInfoName}, {"server", c.flags.APIServer}} {
+		if *flag.value != "" {
+			command += "--" + flag.name + "=" + text.Quote(*flag.value) + " "
+		}
+	}
+	return command + arguments
+}
+
+func (c *connection) aimRemedies(findings []report.Finding) {
+	for _, finding := range findings {
+		for i, step := range finding.Remedy.Steps {
+			finding.Remedy.Steps[i].Command = c.aim(step.Command)
+		}
+		for i, command := range finding.Remedy.Commands {
+			finding.Remedy.Commands[i] = c.aim(command)
+		}
+	}
 }
 
 func (c *connection) namespace() (string, error) {

@@ -37,6 +37,7 @@ func newWhy(c *connection) *cobra.Command {
 		if err := gather(cmd.Context(), agents, &story); err != nil {
 			return err
 		}
+		c.aimRemedies(slices.Concat(story.View.Findings, story.View.Resolved))
 		story.Tell(terminal.Printer{Out: cmd.OutOrStdout(), Now: time.Now(), Wide: true})
 		return nil
 	}

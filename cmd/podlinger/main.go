@@ -27,9 +27,9 @@ import (
 )
 
 func main() {
-	// Each processor of a large node would cost memory, and one look at a time needs few.
+	// Each processor of a large node would cost memory, and one look at a time needs one.
 	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+		runtime.GOMAXPROCS(1)
 	}
 	// The heap is small, and a look's garbage would otherwise double it.
 	if os.Getenv("GOGC") == "" {

@@ -50,6 +50,7 @@ podMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  # Needed with tls.secretName, such as {ca: {secret: {name: SECRET, key: ca.crt}}, serverName: podlinger}.
   tlsConfig: {}
 prometheusRule:
   enabled: false

@@ -49,7 +49,8 @@ func TestChartOptions(t *testing.T) {
 			stage.Do(t, "%s --set %s | kubectl apply --dry-run=server --validate=strict -f -", template, option.values)
 		}
 	}
-	for values, key := range map[string]string{"preset=docker": "preset", "metricOnly=true": "metricOnly", "ports.api=many": "api", "config.lookIntervall=5s": "lookIntervall"} {
+	for values, key := range map[string]string{"preset=docker": "preset", "metricOnly=true": "metricOnly", "ports.api=many": "api",
+		"config.thresholds.probeRounds=1": "probeRounds", "tls.secretName=s,podMonitor.enabled=true": "tlsConfig", "config.lookIntervall=5s": "lookIntervall"} {
 		if outcome := stage.Try("%s --set %s", template, values); outcome.Status == 0 || !strings.Contains(outcome.Stderr, key) {
 			t.Errorf("%s gave status %d: %s", values, outcome.Status, outcome.Stderr)
 		}

@@ -83,6 +83,7 @@ func TestThePluginUnderItsRole(t *testing.T) {
 	stage.Shows(t, time.Minute, "kubectl podlinger --as on-call get -A --node silent || echo status $?", "Node silent did not answer: no agent runs on it", "ZombieSandbox=True", "last words", "status 2")
 	stage.Shows(t, 0, "kubectl podlinger --as on-call why lonely", "only what the API server shows", "last words")
 	stage.Shows(t, 0, "kubectl podlinger --as on-call drain-check silent --force", "Node silent: unknown", "Lost default/lonely")
+	stage.Shows(t, 0, "kubectl podlinger --context test drain-check silent", "kubectl --context=test drain silent --force")
 	stage.Shows(t, 0, "kubectl podlinger why nobody", "does not exist, and no agent remembers it")
 	stage.Shows(t, 0, "kubectl-podlinger __complete why lo", "lonely")
 }

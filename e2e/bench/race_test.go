@@ -22,7 +22,8 @@ var window = flag.Duration("window", 3*time.Minute, "how long to measure, after 
 
 const (
 	scrapeEvery = 15 * time.Second
-	warmUp      = 45 * time.Second
+	// warmUp outlasts each agent's first sample, which reads every process.
+	warmUp = 75 * time.Second
 )
 
 // machine is where the contestants run.

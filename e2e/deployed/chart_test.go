@@ -55,7 +55,7 @@ func TestChart(t *testing.T) {
 		t.Errorf("the uninstall left %v", left)
 	}
 	stage.Shows(t, time.Minute, "kubectl get -A -l app.kubernetes.io/name=podlinger "+
-		"all,serviceaccounts,configmaps,roles,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings", "No resources found")
+		"all,resourcequotas,serviceaccounts,configmaps,roles,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings", "No resources found")
 }
 
 func alertAndUpgrade(t *testing.T) {

@@ -64,7 +64,7 @@ var Kinds = []Entry{
 	// Counted from the pod's deadline; it leaves time to unmount volumes.
 	{report.TerminationStuck, report.ScopeNode, report.Critical, time.Minute, PodTerminationStuck,
 		[]string{KillDenied, Hook, UninterruptibleSleep, FrozenCgroup, ZombieInit, ShimHung, RuntimeDown,
-			NetworkTeardown, VolumeMounted, Finalizer, KubeletNotActing, Unexplained}},
+			NetworkTeardown, VolumeMounted, Finalizer, ImagePull, KubeletNotActing, Unexplained}},
 	// A runtime's restart takes less.
 	{report.RuntimeUnresponsive, report.ScopeNode, report.Critical, time.Minute, "", []string{RuntimeDown, RuntimeHung, ShimHung}},
 }

@@ -45,6 +45,7 @@ const (
 	NetworkTeardown      = "NetworkTeardown"
 	VolumeMounted        = "VolumeMounted"
 	Finalizer            = "Finalizer"
+	ImagePull            = "ImagePull"
 	KubeletNotActing     = "KubeletNotActing"
 	Unexplained          = "Unexplained"
 

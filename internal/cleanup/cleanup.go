@@ -75,7 +75,7 @@ type marked struct {
 func (c *cleaner) survey(ctx context.Context) (nodes []marked, err error) {
 	agents := map[string]bool{} // by node: whether one is not even being deleted
 	if err := each(ctx, c.client, "pods", kube.AgentSelector, func(pod *corev1.Pod) {
-		if kube.IsAgent(pod) {
+		if kube.IsAgent(pod) && !slices.Contains(pod.Spec.Containers[0].Args, "--node-conditions=none") {
 			agents[pod.Spec.NodeName] = agents[pod.Spec.NodeName] || pod.DeletionTimestamp == nil
 		}
 	}); err != nil {

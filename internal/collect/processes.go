@@ -39,7 +39,7 @@ func (p *pass) readProcesses() error {
 	t.locate()
 	p.findShims()
 
-	p.look.Kubelet = kubeletState(t.all)
+	p.look.Kubelet, p.look.KubeletStart = kubeletState(t.all)
 	if used, limit, err := p.proc.PIDUsage(); err == nil {
 		p.look.PIDs = look.PIDUsage{Of: "node", Used: used, Limit: limit}
 	}
@@ -131,18 +131,18 @@ func readCgroup(proc *procfs.FS, stat procfs.Stat) (string, error) {
 // kubeletNames are kubelet, and the programs that embed it.
 var kubeletNames = []string{"kubelet", "kubelite", "hyperkube", "microshift", "k3s", "k3s-server", "k3s-agent", "k3s server", "k3s agent"}
 
-func kubeletState(processes []*process) look.Kubelet {
+func kubeletState(processes []*process) (look.Kubelet, look.Time) {
 	state := look.KubeletAbsent
 	for _, p := range processes {
 		if p.place.PodUID != "" || p.defunct() || !slices.Contains(kubeletNames, p.Comm) {
 			continue
 		}
 		if p.State != 'T' && p.State != 't' {
-			return look.KubeletRunning
+			return look.KubeletRunning, p.Start
 		}
 		state = look.KubeletStopped
 	}
-	return state
+	return state, 0
 }
 
 func describeAll(processes []*process) []look.Process {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podlinger/podlinger/internal/catalog"
 	"github.com/podlinger/podlinger/internal/config"
 	"github.com/podlinger/podlinger/internal/history"
 	"github.com/podlinger/podlinger/internal/look"
@@ -89,6 +90,10 @@ func (s *scene) silenced(c *Candidate) bool {
 		matched, _ := path.Match(pattern, c.Namespace)
 		return matched && c.Namespace != ""
 	})
+	// Nobody is told, but neither may a drain be called safe.
+	if ignored && c.Reason == catalog.WillHang {
+		s.cannotJudge(c.Kind, look.PodRef{Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}, "its namespace is ignored in the agent's config")
+	}
 	pod := s.pods[c.PodUID]
 	if pod == nil && c.ContainerID != "" {
 		pod = &s.history.Container(c.ContainerID).Pod

@@ -16,6 +16,9 @@ import (
 // minimumStop is the least time that kubelet leaves between the stop signal and SIGKILL.
 const minimumStop = 2 * time.Second
 
+// hookStart is the longest that a busy runtime takes to start a hook.
+const hookStart = 30 * time.Second
+
 // hookStuck finds a postStart that never ends, and a preStop that uses up the
 // grace period. The second is held for a while, as its container is soon gone.
 func hookStuck(s *scene) {
@@ -59,13 +62,17 @@ func (s *scene) membersOf(past *history.Container, session *history.Session) (me
 func (s *scene) postStartStuck(past *history.Container, hook look.Handler) bool {
 	container := &past.Last
 	started := cmp.Or(container.Started, container.Created)
-	session := hookSession(past, look.PostStart, 0, started+30*time.Second)
+	session := hookSession(past, look.PostStart, 0, started+hookStart)
 	members := s.membersOf(past, session)
 	leads := slices.ContainsFunc(members, func(p look.Process) bool { return p.Exec })
-	if !leads && (past.Waiting == 0 || s.look.Kubelet != look.KubeletRunning) {
+	if !leads && (past.Waiting == 0 || s.look.Kubelet != look.KubeletRunning || s.hookHasReturned(past, hook, started)) {
 		return false
 	}
 	c := s.raiseForContainer(report.HookStuck, catalog.PostStartNeverEnds, container)
+	// Kubelet is as silent while it pulls the image of a later container.
+	if specs := past.Pod.Containers; !leads && hook.Action != look.ActionExec && specs[len(specs)-1].Name != container.Name {
+		c.Confidence = report.Suspected
+	}
 	if c.Onset = started + hook.Sleep; !leads && past.Waiting != s.history.Began {
 		c.Onset = max(c.Onset, past.Waiting)
 	}
@@ -82,6 +89,19 @@ func (s *scene) postStartStuck(past *history.Container, hook look.Handler) bool 
 			s.killScript(container.Task, container.Task.Cgroup)),
 		note("Mend the hook", "Give it a deadline of its own. Waiting for another service belongs in an init container or a startup probe."))
 	return true
+}
+
+// hookHasReturned reports whether kubelet has moved on from a container's postStart:
+// it has made a later container, or no exec from that time is left.
+func (s *scene) hookHasReturned(past *history.Container, hook look.Handler, started look.Time) bool {
+	return slices.ContainsFunc(s.containers[past.Last.Pod.UID], func(other *look.Container) bool {
+		if other.ID != past.Last.ID {
+			return other.Created > past.Last.Created
+		}
+		return hook.Action == look.ActionExec && !slices.ContainsFunc(other.Task.Live(), func(p look.Process) bool {
+			return p.PID != other.Task.PID && p.Exec && !p.Interactive && p.Start <= started+hookStart
+		})
+	})
 }
 
 // Stop is why and when kubelet began to stop a container.
@@ -133,6 +153,9 @@ func (s *scene) preStopStuck(past *history.Container, spec look.ContainerSpec, h
 	deadline := stop.Began + stop.Grace
 	// A person may have run the same command before.
 	session := hookSession(past, look.PreStop, stop.Began-minimumStop, deadline)
+	if session != nil { // kubelet counts from the hook's own start, which may be late
+		deadline = max(deadline, session.Start+stop.Grace-minimumStop)
+	}
 	lasted := past.Alive >= deadline || container.Finished >= deadline-time.Second || stop.Probe == 0 && pod.Overran
 	failed, _ := pod.Latest(look.HookFailed, container.Name, look.PreStop)
 	var source, fact string

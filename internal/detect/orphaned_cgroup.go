@@ -43,6 +43,6 @@ func orphanedCgroup(s *scene) {
 			steps = slices.Insert(steps, 0, s.onNode("Kill its processes", "They get no warning.", s.killScript(look.Task{}, cgroup.Path)))
 		}
 		c.causedBy(s.foundInPod(report.OrphanedShim, cgroup.PodUID), s.foundInPod(report.OrphanedContainer, cgroup.PodUID))
-		c.advise("Remove it. A running kubelet tries to every two seconds, and its log says why it fails.", steps...)
+		c.advise("Remove it. A running kubelet tries to every two seconds, unless one of the pod's volumes is still mounted: then mend that instead.", steps...)
 	}
 }

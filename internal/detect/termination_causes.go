@@ -33,6 +33,23 @@ func (t stuck) hook() bool {
 	return true
 }
 
+// pulling is no fault: kubelet finishes starting a pod before it stops it.
+func (t stuck) pulling() bool {
+	for _, spec := range t.pod.Containers {
+		pulling, began := t.pod.Latest(look.Pulling, spec.Name, 0)
+		pulled, _ := t.pod.Latest(look.Pulled, spec.Name, 0)
+		killing := slices.ContainsFunc(t.pod.Events, func(e look.Event) bool { return e.Class == look.Killing && e.Last >= pulling.Last })
+		if !began || !spec.Waiting || pulled.Count > 0 && pulled.Last >= pulling.Last || killing {
+			continue
+		}
+		t.c.Container, t.c.Scope, t.c.SetsCondition, t.c.Confidence = spec.Name, report.ScopeWorkload, false, report.Suspected
+		t.c.fact(look.SourcePods, "Kubelet began the pull "+t.ago(pulling.Last)+" ago, and has reported no end to it.")
+		t.c.advise("Wait: the pod goes once the pull has ended or failed.")
+		return t.because(catalog.ImagePull, "kubelet is still pulling the image of container "+spec.Name+".")
+	}
+	return false
+}
+
 func (t stuck) blame(container *look.Container) {
 	t.c.Container, t.c.ContainerID, t.c.SandboxID = container.Name, container.ID, container.SandboxID
 }
@@ -91,6 +108,7 @@ func (t stuck) unsignalled() bool {
 			continue
 		}
 		t.blame(container)
+		t.c.Scope, t.c.SetsCondition = report.ScopeWorkload, false // it follows the program to any node
 		t.c.fact(look.SourceProc, fmt.Sprintf("PID %d is in state Z with live threads, and no SIGKILL has reached them.", container.Task.PID))
 		t.c.advise("Kill it from outside the runtime. For good, keep the program's main thread alive, or run it under an init. "+noForce,
 			t.onNode("Kill the container", "It gets no graceful stop.", t.killScript(container.Task, container.Task.Cgroup)))

@@ -27,6 +27,9 @@ type cause struct {
 	explain func(stuck) bool
 }
 
+// imagePull shows in events alone.
+const imagePull = "an image pull"
+
 // causes are in the order in which a stop meets them.
 var causes = []cause{
 	{"a denied kill", []string{look.SourceRunc, look.SourceProc}, stuck.killDenied},
@@ -35,6 +38,7 @@ var causes = []cause{
 	{"a blocked thread", []string{look.SourceProc}, stuck.blocked},
 	{"a stopped kubelet", []string{look.SourceProc}, stuck.kubelet},
 	{"a hook", []string{look.SourceCRI, look.SourceProc}, stuck.hook},
+	{imagePull, []string{look.SourceCRI}, stuck.pulling},
 	{"a zombie init", []string{look.SourceProc}, stuck.unsignalled},
 	{"network teardown", []string{look.SourceCRI}, stuck.network},
 	{"a mounted volume", []string{look.SourceCRI, look.SourceProc}, stuck.volume},
@@ -88,20 +92,26 @@ func (s *scene) stuckPod(pod *look.Pod) {
 	t := stuck{s, c, pod, s.containers[pod.UID]}
 	s.setProcesses(c, t.live())
 	// Kubelet has finished, so nothing on the node is to blame.
-	if pod.Released && len(t.live()) == 0 && t.finalizer() {
+	if pod.Released && len(t.live()) == 0 && len(pod.Volumes) == 0 && t.finalizer() {
 		return
 	}
 	var ruledOut, unseen []string
 	for _, cause := range causes {
 		if cause.explain(t) {
 			return
-		} else if slices.ContainsFunc(cause.sources, func(name string) bool { return !s.look.OK(name) }) || t.unread() {
+		} else if slices.ContainsFunc(cause.sources, func(name string) bool { return !s.look.OK(name) }) || t.unread() ||
+			cause.name == imagePull && !pod.EventsRead {
 			unseen = append(unseen, cause.name)
 		} else {
 			ruledOut = append(ruledOut, cause.name)
 		}
 	}
 	c.Summary, c.SetsCondition = c.Summary+"none of the known causes fits.", false
+	// A kubelet that has restarted grants the whole grace period again.
+	if again := s.look.KubeletStart + pod.Deadline - pod.Deleted; again > pod.Deadline && s.now < again+c.Delay {
+		c.Confidence = report.Suspected
+		c.fact(look.SourceProc, "Kubelet started "+s.ago(s.look.KubeletStart)+" ago, and counts the grace period from then.")
+	}
 	if len(ruledOut) > 0 {
 		c.fact(look.SourceProc, "Ruled out: "+strings.Join(ruledOut, ", ")+".")
 	}

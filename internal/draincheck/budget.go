@@ -1,7 +1,6 @@
 package draincheck
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -98,7 +97,13 @@ func (b *budget) headroom(pods []*corev1.Pod) int {
 // many; those that never come back go first, which is the worst case.
 func (b *budget) share(racing []*eviction, headroom int) {
 	slices.SortStableFunc(racing, func(x, y *eviction) int {
-		return cmp.Compare(map[bool]int{true: 1}[x.replaced], map[bool]int{true: 1}[y.replaced])
+		switch {
+		case x.replaced == y.replaced:
+			return 0
+		case y.replaced:
+			return -1
+		}
+		return 1
 	})
 	allowed, status := int(b.Status.DisruptionsAllowed), b.Status
 	condition := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)

@@ -175,15 +175,19 @@ func applyFindings(node *Node, evictions []*eviction, answer *fleet.Answer, flag
 		if flags.GracePeriod >= 0 {
 			grace = int64(flags.GracePeriod)
 		}
+		forced := grace == 0
 		if !finished(e.pod) {
 			// Kubelet leaves two seconds between the signals, even after a hook that overran.
-			node.MaxStopSeconds = max(node.MaxStopSeconds, 2, grace+2*int64(len(e.pod.Spec.Containers)))
+			if hasPreStop(e.pod) {
+				grace += 2
+			}
+			node.MaxStopSeconds = max(node.MaxStopSeconds, 2, grace)
 		}
 		for _, finding := range answer.Document.Findings {
 			ours := finding.PodUID == string(e.pod.UID) || finding.PodUID == "" && !finished(e.pod)
 			switch {
 			case !ours:
-			case catalog.HangsAStop(&finding) && grace == 0 && finding.Reason != catalog.Finalizer:
+			case catalog.HangsAStop(&finding) && forced && finding.Reason != catalog.Finalizer:
 				// The API object goes at once, so the drain itself ends.
 				e.worsen(Hangs, "with no grace period the drain ends, but its processes keep running: "+finding.Summary)
 			case catalog.HangsAStop(&finding):

@@ -82,6 +82,7 @@ func (c *Cluster) load(ctx context.Context, nodes []string) error {
 }
 
 // slim copies the little that a drain looks at, so that the page can be freed.
+// Of the volumes it keeps the emptyDirs, and of the containers one that has a preStop.
 func slim(pod *corev1.Pod) *corev1.Pod {
 	kept := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, OwnerReferences: pod.OwnerReferences,
@@ -108,6 +109,10 @@ func slim(pod *corev1.Pod) *corev1.Pod {
 		}
 	}
 	return kept
+}
+
+func hasPreStop(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil })
 }
 
 func (c *Cluster) podsIn(ctx context.Context, namespace string) ([]*corev1.Pod, error) {

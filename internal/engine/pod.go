@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podlinger/podlinger/internal/catalog"
 	"github.com/podlinger/podlinger/internal/detect"
 	"github.com/podlinger/podlinger/internal/history"
 	"github.com/podlinger/podlinger/internal/look"
@@ -72,10 +73,11 @@ func (e *Engine) identify(ref look.PodRef) string {
 	return ""
 }
 
-// findingsOf returns a pod's findings, and the node's that caused them.
+// findingsOf returns a pod's findings, and the node's that caused them or would hang its stop.
 func findingsOf(all []report.Finding, uid string) []report.Finding {
 	return slices.DeleteFunc(slices.Clone(all), func(finding report.Finding) bool {
-		return finding.PodUID != uid && !slices.ContainsFunc(all, func(symptom report.Finding) bool {
+		wholeNode := finding.PodUID == "" && finding.ResolvedAt.IsZero() && catalog.HangsAStop(&finding)
+		return finding.PodUID != uid && !wholeNode && !slices.ContainsFunc(all, func(symptom report.Finding) bool {
 			return symptom.PodUID == uid && symptom.CausedBy == finding.ID
 		})
 	})

@@ -74,6 +74,10 @@ func classify(event *corev1.Event) (look.EventClass, look.Handlers) {
 			return look.Killing, probes[match[1]]
 		}
 		return look.Killing, 0
+	case "Pulling":
+		return look.Pulling, 0
+	case "Pulled", "Failed":
+		return look.Pulled, 0
 	case "FailedPreStopHook":
 		return look.HookFailed, look.PreStop
 	case "FailedPostStartHook":

@@ -38,7 +38,8 @@ func (s *store) put(pod *Pod, witnessed bool) {
 		pod.Deleted, pod.Deadline = old.Deleted, min(old.Deadline, now)
 		pod.Overran = old.Overran || !old.Released && now >= old.Deadline
 	case old.Deleted != 0:
-		pod.Deleted, pod.Deadline = old.Deleted, old.Deleted+grace
+		// A shorter grace period does not cut short a stop that kubelet has begun.
+		pod.Deleted, pod.Deadline = old.Deleted, old.Deadline
 	case witnessed:
 		pod.Deleted, pod.Deadline = now, now+grace
 	}

@@ -33,8 +33,10 @@ type Look struct {
 	Wall    time.Time       `json:"wall"` // the same moment as At
 	Sources []report.Source `json:"sources"`
 
-	Runtime       Runtime  `json:"runtime"`
-	Kubelet       Kubelet  `json:"kubelet,omitempty"`
+	Runtime Runtime `json:"runtime"`
+	Kubelet Kubelet `json:"kubelet,omitempty"`
+	// KubeletStart is when its process started.
+	KubeletStart  Time     `json:"kubeletStart,omitempty"`
 	CgroupVersion int      `json:"cgroupVersion,omitempty"`
 	PIDs          PIDUsage `json:"pids,omitzero"`
 

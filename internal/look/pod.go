@@ -146,6 +146,8 @@ const (
 	ProbeErrored  EventClass = "probeErrored"
 	Killing       EventClass = "killing" // Handler is the probe that asked for it, if one did
 	HookFailed    EventClass = "hookFailed"
+	Pulling       EventClass = "pulling"
+	Pulled        EventClass = "pulled" // or failed to
 	KillRefused   EventClass = "killRefused"
 	NetworkFailed EventClass = "networkFailed"
 	KillFailed    EventClass = "killFailed" // for another cause

@@ -55,6 +55,7 @@ func (t *Tracker) describe(l *look.Look, blind []detect.Blind) *State {
 		}
 		state.Document.Findings = append(state.Document.Findings, finding)
 	}
+	raiseCauses(state.Document.Findings)
 	slices.SortFunc(state.Document.Findings, report.Compare)
 
 	for _, kind := range catalog.Kinds {
@@ -64,7 +65,8 @@ func (t *Tracker) describe(l *look.Look, blind []detect.Blind) *State {
 		}
 		for _, finding := range state.Document.Findings {
 			if finding.Kind == kind.Kind && finding.Confidence == report.Confirmed {
-				if check.Status = report.CheckFound; t.entries[key{finding.ID, finding.Confidence}].SetsCondition {
+				check.Status = report.CheckFound
+				if t.entries[key{finding.ID, finding.Confidence}].SetsCondition {
 					verdict.Findings = append(verdict.Findings, finding)
 				}
 			}
@@ -78,4 +80,17 @@ func (t *Tracker) describe(l *look.Look, blind []detect.Blind) *State {
 		state.Document.Checks = append(state.Document.Checks, check)
 	}
 	return state
+}
+
+// raiseCauses makes each cause as severe as its worst symptom, since only causes page.
+func raiseCauses(findings []report.Finding) {
+	index := make(map[string]*report.Finding, len(findings))
+	for i := range findings {
+		index[findings[i].ID] = &findings[i]
+	}
+	for _, symptom := range findings {
+		for cause := index[symptom.CausedBy]; cause != nil && cause.Severity.Rank() < symptom.Severity.Rank(); cause = index[cause.CausedBy] {
+			cause.Severity = symptom.Severity
+		}
+	}
 }

@@ -75,3 +75,14 @@ func TestAWrongProfileIsToldOnce(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestACauseIsAsSevereAsItsWorstSymptom(t *testing.T) {
+	candidate := func(id string, severity report.Severity, causes ...string) *detect.Candidate {
+		return &detect.Candidate{Finding: report.Finding{ID: id, Severity: severity, Confidence: report.Confirmed}, Witnessed: true, Causes: causes}
+	}
+	state := track.New(new(config.Default()), 0).Update(&look.Look{At: time.Hour},
+		detect.Result{Candidates: []*detect.Candidate{candidate("a", report.Warning), candidate("b", report.Warning, "a"), candidate("c", report.Critical, "b")}})
+	if root := state.Document.Findings[0]; root.ID != "a" || root.Severity != report.Critical {
+		t.Errorf("got %+v", root)
+	}
+}

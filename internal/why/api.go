@@ -104,9 +104,13 @@ func (s *Story) cause(pod *look.Pod, name string, last *corev1.ContainerStateTer
 			return cause + " Its preStop hook ran because of that: kubelet runs it for a failed liveness or startup probe, as for a deletion."
 		}
 	}
-	noHook := map[bool]string{true: " Its preStop hook did not run: it runs only when kubelet stops the container."}[hooked]
+	var noHook string
+	if hooked {
+		noHook = " Its preStop hook did not run: it runs only when kubelet stops the container."
+	}
 	postStart, _ := pod.Latest(look.HookFailed, name, look.PostStart)
 	_, stopped := pod.Latest(look.Killing, name, 0)
+	_, probeFailed := pod.Latest(look.ProbeFailed, name, look.LivenessProbe|look.StartupProbe)
 	switch {
 	case last.Reason == "OOMKilled":
 		return "The kernel killed it for want of memory." + noHook
@@ -116,6 +120,8 @@ func (s *Story) cause(pod *look.Pod, name string, last *corev1.ContainerStateTer
 		return "Could not tell why: its events could not be read."
 	case now.Sub(last.FinishedAt.Time) > eventLife-pod.Grace || len(s.Events) == 0:
 		return "Could not tell why: the events of that time have expired."
+	case probeFailed:
+		return "Could not tell why: a probe that restarts it has been failing, and kubelet drops events when a pod has many."
 	case stopped:
 		return "Could not tell why: kubelet has stopped it at times, but no event matches this one."
 	default:

@@ -204,7 +204,7 @@ groups:
           runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
       - alert: PodlingerAgentAbsent
         expr: >-
-          absent(podlinger_build_info)
+          absent(podlinger_build_info) unless on () up{job=~".*podlinger.*"} == 0
           or sum(kube_daemonset_status_number_unavailable{daemonset="podlinger"}) > (count(up{job=~".*podlinger.*"} == 0) or vector(0))
         for: 15m
         labels: {severity: warning}
@@ -213,4 +213,13 @@ groups:
           description: >-
             Prometheus scrapes no agent, or some have not started.
             Run: kubectl get pods -A -l app.kubernetes.io/name=podlinger -o wide
+          runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md
+      - alert: PodlingerSeriesDropped
+        expr: max by (node) (podlinger_series_dropped) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A node has more findings than series, so some cannot alert
+          description: >-
+            Run: kubectl podlinger get -A --node {{ $labels.node }}
           runbook_url: https://github.com/podlinger/podlinger/blob/main/docs/runbooks/Agent.md

@@ -44,6 +44,11 @@ spec:
     spec:
       serviceAccountName: podlinger-cleanup
       restartPolicy: Never
+      {{- if and .Values.hostNetwork (ne .Values.preset "openshift") }}
+      hostNetwork: true
+      {{- end }}
+      # Not NoExecute taints, which mark nodes that are down.
+      tolerations: [{operator: Exists, effect: NoSchedule}]
       nodeSelector:
         {{- toYaml .Values.nodeSelector | nindent 8 }}
       {{- with .Values.image.pullSecrets }}

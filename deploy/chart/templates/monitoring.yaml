@@ -16,6 +16,9 @@ spec:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}
       {{- if .Values.tls.secretName }}
+      {{- if empty .Values.podMonitor.tlsConfig }}
+      {{- fail "tls.secretName needs podMonitor.tlsConfig, with the ca and the serverName of that certificate" }}
+      {{- end }}
       scheme: https
       tlsConfig:
         {{- toYaml .Values.podMonitor.tlsConfig | nindent 8 }}

@@ -28,7 +28,8 @@ func NewWriter(log *slog.Logger) *Writer {
 func (w *Writer) Update(state *track.State) {
 	for _, source := range state.Document.Sources {
 		before := w.sources[source.Name]
-		switch w.sources[source.Name] = source.Status; {
+		w.sources[source.Name] = source.Status
+		switch {
 		case source.Status == before:
 		case source.Status == report.SourceUnavailable:
 			w.log.Warn("a source cannot be read, so what depends on it is unknown", "source", source.Name, "error", source.Message)

@@ -152,7 +152,8 @@ func (e *Exporter) setFindings(findings []report.Finding) (dropped int) {
 		if f.Confidence != report.Confirmed {
 			continue
 		}
-		if open[f.ID] = true; !e.open[f.ID] {
+		open[f.ID] = true
+		if !e.open[f.ID] {
 			e.opened.WithLabelValues(string(f.Kind), f.Reason).Inc()
 		}
 		e.findings.WithLabelValues(string(f.Kind), string(f.Severity)).Inc()
