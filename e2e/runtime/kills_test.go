@@ -32,7 +32,9 @@ func TestF5LabelledRuncIsRefused(t *testing.T) {
 	node.Install(t, "f5", stage.Profile("f5", "", stage.Aloof))
 	pod := node.Start(t, "f5", fmt.Sprintf(`{hostNetwork: true, runtimeClassName: labelled-runc, containers: [{name: freed, %s}, {name: mended, %[1]s}]}`, confinedBy("f5")))
 	predicted := agent.Expect(t, stage.Of(pod.Name, report.KillWouldBeDenied, "WillHang"))
-	stage.Contains(t, scrape(t), `podlinger_unkillable_containers{peer="runc",profile="f5"} 2`)
+	stage.Eventually(t, stage.Patience, "both containers to be counted", func() bool {
+		return strings.Contains(scrape(t), `podlinger_unkillable_containers{peer="runc",profile="f5"} 2`)
+	})
 
 	denied := map[string]report.Finding{}
 	for _, name := range []string{"freed", "mended"} {
@@ -124,7 +126,6 @@ func TestAppArmorSourceFollowsTheKernel(t *testing.T) {
 	t.Parallel()
 	want := map[bool]string{false: "apparmor ok", true: "apparmor notApplicable"}[node.Config.NoAppArmor]
 	stage.Contains(t, node.Sh(t, "podlinger doctor %s", flags), want)
-	if status := check(t, report.KillWouldBeDenied); status == report.CheckUnknown {
-		t.Errorf("KillWouldBeDenied is %s", status)
-	}
+	// A container that is just starting makes it unknown for one look.
+	stage.Eventually(t, stage.Patience, "the check to be made", func() bool { return check(t, report.KillWouldBeDenied) != report.CheckUnknown })
 }
