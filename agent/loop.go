@@ -28,7 +28,7 @@ func (l loop) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer collector.Close()
+	defer func() { _ = collector.Close() }()
 	var group sync.WaitGroup
 	defer group.Wait()
 	ctx, cancel := context.WithCancel(ctx)

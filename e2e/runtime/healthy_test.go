@@ -42,6 +42,9 @@ func TestH2ShimsOfOthers(t *testing.T) {
 	})
 }
 
+// nohup does what that program would, which this busybox lacks.
+const nohup = `trap "" HUP; sleep 5553 >/dev/null 2>&1 &`
+
 func TestH4H5H6PeopleAndDaemons(t *testing.T) {
 	t.Parallel()
 	// The application runs the probe's own command, in its session and in one of its own.
@@ -52,7 +55,7 @@ func TestH4H5H6PeopleAndDaemons(t *testing.T) {
 	pod.Exec(pod.Spec.Containers[0].Lifecycle.PostStart.Exec.Command...)
 	pod.Exec("sleep", "3600")
 	pod.Exec("cat", "/tmp/never")
-	pod.Exec("sh", "-c", "nohup sleep 5553 >/dev/null 2>&1 &")
+	pod.Exec("sh", "-c", nohup)
 	debug := stage.Manifest(t, "", "containers: [{name: debugger, command: [sleep, '5554']}]").Spec.Containers[0]
 	pod.RunContainer(t, debug)
 	await(t, pod, 5, "^sleep (555.|3600)")

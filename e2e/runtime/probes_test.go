@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/report"
@@ -127,7 +128,7 @@ func TestNoSecretInAnyOutput(t *testing.T) {
 		if !strings.Contains(output, "secrets") && !strings.Contains(output, `"tail"`) {
 			t.Errorf("%s says nothing of the pod", name)
 		}
-		if strings.Contains(output, secret) || strings.ContainsAny(output, "\x1b\xff") {
+		if strings.Contains(output, secret) || strings.Contains(output, "\x1b") || !utf8.ValidString(output) {
 			t.Errorf("%s holds the secret or a raw escape", name)
 		}
 	}

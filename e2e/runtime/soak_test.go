@@ -75,7 +75,7 @@ func stageLookAlikes(t stage.T) {
       readinessProbe: {exec: {command: [sleep, "4"]}, timeoutSeconds: 9, periodSeconds: 30},
       livenessProbe: {exec: {command: [sleep, "86400"]}, timeoutSeconds: 2, periodSeconds: 30}}]}`)
 	people.Exec("sleep", "3600")
-	people.Exec("sh", "-c", "nohup sleep 5553 >/dev/null 2>&1 &")
+	people.Exec("sh", "-c", nohup)
 	node.Start(t, "zombies", `{`+on+`hostPID: true, containers: [{name: few, command: [workload, zombies, "8"]}, {name: headless, command: [workload, headless]}]}`)
 	node.Start(t, "shared", `{`+on+`shareProcessNamespace: true, containers: [{command: [sh, -c, 'while :; do sh -c "sleep 1 & sleep 2 & exec sleep 20"; done']}]}`)
 	stage.Must(t, node.Start(t, "finished", `containers: [{command: ["true"]}]`).StopSandbox())

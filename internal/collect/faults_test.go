@@ -19,7 +19,7 @@ import (
 
 func TestRuntimeComesBackOnANewSocket(t *testing.T) {
 	r := newRig(t, "containerd")
-	r.leakyPod("leaky", fakenode.Containerd)
+	r.leakyPod(fakenode.Containerd)
 	r.watch(time.Minute)
 	r.Stop()
 	r.watch(5 * time.Minute)
@@ -38,7 +38,7 @@ func TestAReadThatNeverReturnsBlindsOnlyItsPod(t *testing.T) {
 	if err := errors.Join(os.Rename(stat, stat+".real"), unix.Mkfifo(stat, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	r.leakyPod("leaky", fakenode.Containerd)
+	r.leakyPod(fakenode.Containerd)
 	r.watch(10 * time.Minute)
 	r.expectCheck(report.DefunctProcesses, report.CheckUnknown)
 
@@ -57,7 +57,7 @@ func TestAReadThatNeverReturnsBlindsOnlyItsPod(t *testing.T) {
 func TestAReusedPIDIsAnotherProcess(t *testing.T) {
 	r := newRig(t, "containerd")
 	dead := r.AddPod("dead", fakenode.Containerd)
-	_, leaked := r.leakyPod("leaky", fakenode.Containerd)
+	_, leaked := r.leakyPod(fakenode.Containerd)
 	r.watch(time.Minute)
 	for _, pid := range append(leaked, dead.Init) {
 		r.Fake(fakenode.Process{PID: pid, Parent: 1, Start: r.boot, Cgroup: "/system.slice/cron.service", Args: []string{"curl"}})
@@ -68,7 +68,7 @@ func TestAReusedPIDIsAnotherProcess(t *testing.T) {
 
 func TestAStepOfTheClockChangesNothing(t *testing.T) {
 	r := newRig(t, "containerd")
-	r.leakyPod("leaky", fakenode.Containerd)
+	r.leakyPod(fakenode.Containerd)
 	slow := r.AddPod("slow", fakenode.Containerd)
 	slow.Manifest.DeletionGracePeriodSeconds, slow.Manifest.DeletionTimestamp = new(int64(3600)), &metav1.Time{Time: r.wall.Add(time.Hour)}
 	r.List(slow)
@@ -96,7 +96,7 @@ func TestAMissingMountIsUnknown(t *testing.T) {
 		"/pods": report.TerminationStuck, "/sys/module": report.KillWouldBeDenied, "/proc": report.ZombieSandbox} {
 		t.Run(dir, func(t *testing.T) {
 			r := newRig(t, "containerd")
-			r.leakyPod("leaky", fakenode.Containerd)
+			r.leakyPod(fakenode.Containerd)
 			r.watch(time.Minute)
 			for _, move := range []struct {
 				from, to string
@@ -139,7 +139,7 @@ func TestSilencing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "containerd")
-			pod, _ := r.leakyPod("leaky", fakenode.Containerd)
+			pod, _ := r.leakyPod(fakenode.Containerd)
 			r.watch(time.Minute)
 			silence(r, pod)
 			r.watch(time.Minute)

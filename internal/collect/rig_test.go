@@ -65,8 +65,8 @@ func (r *rig) rounds(count int) (starts []time.Duration) {
 	return starts
 }
 
-func (r *rig) leakyPod(name string, layout fakenode.Layout) (*fakenode.Pod, []int) {
-	pod := r.AddPod(name, layout, "sh", "-c", "curl -u "+fakenode.Secret+"; true")
+func (r *rig) leakyPod(layout fakenode.Layout) (*fakenode.Pod, []int) {
+	pod := r.AddPod("leaky", layout, "sh", "-c", "curl -u "+fakenode.Secret+"; true")
 	return pod, r.Leak(pod, "S", r.rounds(4), "curl", "-u", fakenode.Secret)
 }
 

@@ -30,7 +30,7 @@ func TestOtherRuntimes(t *testing.T) {
 			}
 			r.expectCheck("", report.CheckClear)
 			if c.layout != fakenode.Kata {
-				r.leakyPod("leaky", c.layout)
+				r.leakyPod(c.layout)
 				r.watch(time.Minute)
 				r.expectTold(leakOpened)
 			}

@@ -126,7 +126,7 @@ func (t stuck) explainWait(thread look.Process) (what string, step report.Step) 
 	switch {
 	case in("percpu_rwsem_wait", "sb_start_write"):
 		return "a lock that is usually a frozen file system's", t.onNode("Thaw the file system", "This thaws those that the container has mounted, and spoils any snapshot that is being taken of them.",
-			fmt.Sprintf(`grep -E " (ext[34]|xfs|btrfs) " /proc/%d/mounts | while read -r _ dir _; do fsfreeze -u "/proc/%[1]d/root$dir" 2>/dev/null && echo "thawed $dir"; done; true`, thread.PID))
+			fmt.Sprintf(`grep -E " (ext[34]|xfs|btrfs) " /proc/%d/mounts | while read -r _ dir _; do fsfreeze -u "/proc/%[1]d/root$dir" 2>/dev/null && echo "thawed $dir"; done || true`, thread.PID))
 	case in("rpc_", "nfs"):
 		return "an NFS server", t.showOnNode("Bring the server back", "A lazy unmount hides the mount and frees nothing. This shows the call that waits.", stack)
 	case in("fuse", "request_wait_answer"):

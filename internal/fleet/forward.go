@@ -32,7 +32,7 @@ func (f *Fleet) get(ctx context.Context, node, path string, read func(io.Reader)
 	if err != nil {
 		return errors.New("cannot port-forward to its agent: " + kube.Explain(err))
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	headers := http.Header{}
