@@ -47,7 +47,7 @@ func TestManifest(t *testing.T) {
 	const unconfined = "securityContext: {appArmorProfile: {type: Unconfined}}"
 	zombie := start(t, "zombie", "containers: [{"+unconfined+"}]")
 	sso := start(t, "sso", "containers: [{name: a}, {name: b}, {name: c}, {name: server}]")
-	node.Sh(t, "kill -STOP %s; kill -KILL %s", node.ShimPID(t, sandboxOf(t, zombie)), node.PID(t, sandboxOf(t, zombie)))
+	node.KillUnnoticed(t, sandboxOf(t, zombie), sandboxOf(t, zombie))
 	sandbox := fault{report.ZombieSandbox, catalog.ZombieSandbox, time.Now().Add(3 * time.Minute)}
 
 	// S1: Ubuntu's label on runc, and containerd's own profile from before 1.7.16.

@@ -74,7 +74,7 @@ func networkTeardown(t *testing.T) {
 
 func shimHung(t *testing.T) {
 	pod := start(t, "f13", "hostNetwork: true")
-	node.Sh(t, "kill -STOP %s; kill -KILL %s", node.ShimPID(t, sandboxOf(t, pod)), node.PID(t, idOf(t, pod)))
+	node.KillUnnoticed(t, sandboxOf(t, pod), idOf(t, pod))
 	why(t, pod, "RuntimeUnresponsive/ShimHung", "So, ZombieSandbox/ContainerDead")
 	remove(t, pod)
 	paste(t, why(t, pod, "So, TerminationStuck/ShimHung"), "Resume the shim")

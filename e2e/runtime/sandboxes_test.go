@@ -45,7 +45,7 @@ func TestF13ShimStoppedAndProcessDead(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			t.Parallel()
 			pod := node.Start(t, "f13-"+reason, "hostNetwork: true")
-			node.Sh(t, "kill -STOP %s; kill -KILL %s", node.ShimPID(t, pod.SandboxID), node.PID(t, victim(pod)))
+			node.KillUnnoticed(t, pod.SandboxID, victim(pod))
 			zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, reason))
 			hung := agent.Expect(t, stage.Of(pod.Name, report.RuntimeUnresponsive, "ShimHung"))
 			stage.Says(t, hung, "had no answer", "state T")

@@ -167,6 +167,15 @@ func (s *Stage) ShimPID(t T, sandbox string) string {
 	return s.Sh(t, "pgrep -f '^[^ ]*containerd-shim.* -id %s'", sandbox)
 }
 
+// KillUnnoticed stops a sandbox's shim, and then kills the first process of that sandbox or of one of its containers.
+func (s *Stage) KillUnnoticed(t T, sandbox, victim string) {
+	t.Helper()
+	shim := s.ShimPID(t, sandbox)
+	t.Cleanup(func() { s.Sh(t, "kill -CONT %s 2>/dev/null || true", shim) })
+	// Until its last thread has stopped, the shim can still reap.
+	s.Sh(t, "kill -STOP %s; while ps -Lo stat= -p %[1]s | grep -qv T; do sleep 1; done; kill -KILL %s", shim, s.PID(t, victim))
+}
+
 // Remove takes the pod off the node, whatever has been done to it.
 func (p *Pod) Remove(t T) {
 	t.Helper()
