@@ -47,7 +47,8 @@ type entry struct {
 	*detect.Candidate
 	firstSeen       look.Time
 	inherited       bool
-	present, absent int // looks in a row
+	present, absent int  // looks in a row
+	doubted         bool // the last look gave another reason
 	open            bool
 	since           time.Time
 }
@@ -70,7 +71,12 @@ func (t *Tracker) Update(l *look.Look, result detect.Result) *State {
 			e = &entry{firstSeen: l.At, inherited: t.looks == 1}
 			t.entries[k] = e
 		}
-		e.Candidate, e.present, e.absent = candidate, e.present+1, 0
+		e.present, e.absent = e.present+1, 0
+		// Another reason takes two looks too: a shim that is slow once is not the cause of a stuck pod.
+		if e.doubted = e.Candidate != nil && e.Reason != candidate.Reason && !e.doubted; e.doubted {
+			continue
+		}
+		e.Candidate = candidate
 		if !e.open && l.At >= t.due(e) && (e.present >= looksNeeded || e.Witnessed) {
 			e.open, e.since = true, l.WallTime(cmp.Or(e.Onset, e.firstSeen))
 		}
@@ -85,7 +91,7 @@ func (t *Tracker) Update(l *look.Look, result detect.Result) *State {
 		case e.absent >= looksNeeded || e.absent > 0 && !e.open:
 			t.resolve(k, l)
 		case k.confidence == report.Suspected:
-		case e.absent > 0:
+		case e.absent > 0 || e.doubted:
 			next = min(next, soonest)
 		case !e.open:
 			next = min(next, max(soonest, t.due(e)-l.At))

@@ -13,7 +13,8 @@ import (
 	"github.com/podlinger/podlinger/report"
 )
 
-// tell gives one look for each letter: p for a fault present, - for absent, ? for unseen. It returns the first letter of each look's event.
+// tell gives one look for each letter: p for a fault present, P for it worse, q for it with another
+// reason, - for absent, ? for unseen. It returns the first letter of each look's event.
 func tell(looks string, candidates ...detect.Candidate) (told string) {
 	settings := config.Default()
 	tracker := track.New(&settings, time.Minute)
@@ -23,6 +24,9 @@ func tell(looks string, candidates ...detect.Candidate) (told string) {
 			candidate.Confidence, candidate.Severity = report.Confirmed, report.Warning
 			if letter == 'P' {
 				candidate.Severity = report.Critical
+			}
+			if letter == 'q' {
+				candidate.Reason = "Another"
 			}
 			if letter == '?' {
 				result.Blind = append(result.Blind, detect.Blind{Kind: candidate.Kind, Why: "unseen"})
@@ -54,6 +58,7 @@ func TestLifeOfAFinding(t *testing.T) {
 		{plain, "pp????--", ".o.....r"},
 		{plain, "p?p?p?", "......"},
 		{plain, "ppPPpP", ".ow..."},
+		{plain, "ppqpqq", ".o...w"},
 		{proven, "p", "o"},
 		{slow, "pppp-ppppp", ".........o"},
 		{old, "ppp", "..o"},
