@@ -81,7 +81,9 @@ func (p *Policy) readRevision() (string, error) {
 	defer func() { _ = syscall.Close(fd) }()
 	var buffer [32]byte
 	n, err := syscall.Read(fd, buffer[:])
-	if err != nil {
+	if errors.Is(err, syscall.EAGAIN) { // even the first read waits until a profile has been loaded
+		return "0\n", nil
+	} else if err != nil {
 		return "", fmt.Errorf("read %s: %w", path, err)
 	}
 	return string(buffer[:n]), nil

@@ -20,8 +20,10 @@ import (
 	"github.com/podlinger/podlinger/agent"
 	"github.com/podlinger/podlinger/internal/capture"
 	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/detect"
 	"github.com/podlinger/podlinger/internal/engine"
 	"github.com/podlinger/podlinger/internal/export/terminal"
+	"github.com/podlinger/podlinger/internal/history"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/track"
 	"github.com/podlinger/podlinger/report"
@@ -73,18 +75,16 @@ func each(t *testing.T, test func(t *testing.T, name string, run recorded)) {
 	}
 }
 
-// replay judges the run with each look changed by alter, and returns every confirmed finding that it ever had.
-func (r recorded) replay(alter func(*look.Look), visit func(*track.State)) map[string]report.Finding {
+// replay shows visit each look with its outcome, and returns every confirmed finding that it ever had.
+func (r recorded) replay(visit func(*look.Look, *track.State)) map[string]report.Finding {
 	judge, found := engine.New(&r.settings, engine.ScanWatch), map[string]report.Finding{}
 	for _, record := range r.records {
 		if record.Sample != nil {
 			judge.AddSample(record.Sample)
 			continue
 		}
-		seen := *record.Look
-		alter(&seen)
-		state := judge.AddLook(&seen)
-		visit(state)
+		state := judge.AddLook(record.Look)
+		visit(record.Look, state)
 		for _, finding := range state.Document.Findings {
 			if finding.Confidence == report.Confirmed {
 				found[fmt.Sprintf("%s/%s %s/%s", finding.Kind, finding.Reason, finding.Pod, finding.Container)] = finding
@@ -105,7 +105,7 @@ func TestReplayGivesTheScenariosFindings(t *testing.T) {
 		t.Fatal(err)
 	}
 	each(t, func(t *testing.T, name string, run recorded) {
-		found := run.replay(func(*look.Look) {}, func(state *track.State) {
+		found := run.replay(func(_ *look.Look, state *track.State) {
 			if len(state.Changes) == 0 {
 				return
 			}
@@ -166,23 +166,46 @@ func without(l *look.Look, source string) {
 	}
 }
 
+// confirmed returns, for each look, the summaries of what the detectors confirm, by ID.
+func (r recorded) confirmed(alter func(*look.Look)) (looks []map[string]string) {
+	past := history.New()
+	for _, record := range r.records {
+		if record.Sample != nil {
+			past.AddSample(record.Sample)
+			continue
+		}
+		seen, summaries := *record.Look, map[string]string{}
+		alter(&seen)
+		past.AddLook(&seen)
+		for _, candidate := range detect.Judge(&seen, past, &r.settings).Candidates {
+			if candidate.Confidence == report.Confirmed {
+				summaries[candidate.ID] = candidate.Pod + ": " + candidate.Summary
+			}
+		}
+		looks = append(looks, summaries)
+	}
+	return looks
+}
+
 func TestLosingASourceNeverGainsAFinding(t *testing.T) {
 	each(t, func(t *testing.T, _ string, run recorded) {
-		whole := map[string]bool{}
-		for _, finding := range run.replay(func(*look.Look) {}, func(*track.State) {}) {
-			whole[string(finding.Kind)+finding.Pod] = true
-		}
+		whole := run.confirmed(func(*look.Look) {})
 		sources := []string{look.SourceCRI, look.SourceProc, look.SourceRunc, look.SourcePods, look.SourceCgroup, look.SourceAppArmor, look.SourceAuditLog}
-		for seed := range 2 * len(sources) {
-			// Each source is lost for good once, and once comes and goes.
+		for seed := range 4 * len(sources) {
+			// Each source is lost for good once, and then comes and goes.
 			source, random, lost := sources[seed%len(sources)], rand.New(rand.NewPCG(uint64(seed), 0)), true
-			for name, finding := range run.replay(func(l *look.Look) {
-				if lost = lost != (seed >= len(sources) && random.IntN(5) == 0); lost {
+			for i, found := range run.confirmed(func(l *look.Look) {
+				if seed >= len(sources) && random.IntN(5) == 0 {
+					lost = !lost
+				}
+				if lost {
 					without(l, source)
 				}
-			}, func(*track.State) {}) {
-				if !whole[string(finding.Kind)+finding.Pod] {
-					t.Errorf("seed %d, without %s, gains %s: %s", seed, source, name, finding.Summary)
+			}) {
+				for id, summary := range found {
+					if whole[i][id] == "" {
+						t.Fatalf("seed %d, without %s, gains at look %d: %s", seed, source, i, summary)
+					}
 				}
 			}
 		}
@@ -193,10 +216,9 @@ func TestLosingASourceNeverGainsAFinding(t *testing.T) {
 func FuzzReplay(f *testing.F) {
 	names, _ := filepath.Glob("testdata/v1/*.gz")
 	run, seeds := load(f, names[0]), 0
-	var last look.Look
-	run.replay(func(l *look.Look) { last = *l }, func(state *track.State) {
+	run.replay(func(l *look.Look, state *track.State) {
 		if seeds += len(state.Changes); len(state.Changes) > 0 && seeds%4 == 0 {
-			encoded, _ := json.Marshal(capture.Record{Look: &last})
+			encoded, _ := json.Marshal(capture.Record{Look: l})
 			f.Add(string(encoded))
 		}
 	})

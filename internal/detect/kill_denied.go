@@ -55,10 +55,13 @@ func (s *scene) stillRefused(container *look.Container, refusals look.Tally) boo
 	if pod != nil {
 		grace = pod.Grace
 	}
+	// After a refused stop signal kubelet backs off, and then waits out the grace period anew.
+	const backOff = 30 * time.Second
+	killTried := refusals.Count > 1 || refusals.Count == 1 && s.now-refusals.Last > grace+backOff
 	if pod.Deleting() {
-		return refusals.Count > 0 && refusals.Last >= pod.Deleted-time.Second && s.now > pod.Deadline
+		return killTried && refusals.Last >= pod.Deleted-time.Second && s.now > pod.Deadline
 	}
-	return refusals.Count > 0 && s.now-refusals.Last <= grace+requestTimeout+time.Minute && (refusals.Count > 1 || s.now-refusals.Last > grace)
+	return killTried && s.now-refusals.Last <= grace+requestTimeout+time.Minute
 }
 
 func (s *scene) raiseDenied(reason string, container *look.Container, refusals look.Tally, errno string) *Candidate {
