@@ -12,6 +12,7 @@ import (
 
 	"github.com/podlinger/podlinger/agent"
 	"github.com/podlinger/podlinger/internal/cli"
+	"github.com/podlinger/podlinger/internal/config"
 	"github.com/podlinger/podlinger/internal/export/terminal"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/text"
@@ -58,7 +59,11 @@ func newScan(options *agent.Options) *cobra.Command {
 	return cmd
 }
 
-func replay(name string, stdin io.Reader, config string) (*report.Document, error) {
+func replay(name string, stdin io.Reader, configFile string) (*report.Document, error) {
+	// First, so that its error is not put down to the capture.
+	if _, err := config.Load(configFile); err != nil {
+		return nil, err
+	}
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
@@ -67,7 +72,7 @@ func replay(name string, stdin io.Reader, config string) (*report.Document, erro
 		defer file.Close()
 		stdin = file
 	}
-	document, err := agent.Replay(stdin, config)
+	document, err := agent.Replay(stdin, configFile)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -60,13 +60,18 @@ func TestChart(t *testing.T) {
 
 func alertAndUpgrade(t *testing.T) {
 	const firing = `ALERTS{alertstate="firing", alertname="PodlingerExecProbeLeak", namespace="default", target_pod="alerting"}`
-	pod := start(t, "alerting", `{hostNetwork: true, containers: [{livenessProbe: {exec: {command: [sh, -c, 'sleep 9999 >/dev/null 2>&1 &']}, timeoutSeconds: 9, periodSeconds: 10}}]}`)
+	pod := start(t, "alerting", `{hostNetwork: true, containers: [{livenessProbe: {exec: {command: [sh, -c, 'echo hunter2; sleep 9999 >/dev/null 2>&1 &']}, timeoutSeconds: 9, periodSeconds: 10}}]}`)
 	stage.Eventually(t, stage.Patience, "the alert", func() bool { return len(stage.Query(t, firing)) == 1 })
 	awaitConditions(t, corev1.ConditionTrue, catalog.ExecProbeLeak)
 	queryDashboard(t)
 	capture := t.TempDir() + "/node.gz"
 	stage.Do(t, "kubectl podlinger capture test-node %s --for 6s", capture)
 	stage.Contains(t, stage.Do(t, "podlinger scan --fail-on none --from %s", capture), "ExecProbeLeak/ChildrenSurvive default/alerting")
+
+	if told := stage.Shows(t, time.Minute, "kubectl get events,nodes -o yaml; kubectl podlinger get -o yaml; kubectl podlinger why alerting; "+agentLog,
+		"reportingComponent: podlinger"); strings.Contains(told, "hunter2") {
+		t.Errorf("the probe's secret is in:\n%s", told)
+	}
 
 	before := conditions(t)
 	stage.Do(t, "%s --set logFormat=json", helm)

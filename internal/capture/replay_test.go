@@ -203,7 +203,8 @@ func TestLosingASourceNeverGainsAFinding(t *testing.T) {
 				}
 			}) {
 				for id, summary := range found {
-					if whole[i][id] == "" {
+					// It may outlast the fault, when the lost source is what would have shown its end.
+					if !slices.ContainsFunc(whole[:i+1], func(earlier map[string]string) bool { return earlier[id] != "" }) {
 						t.Fatalf("seed %d, without %s, gains at look %d: %s", seed, source, i, summary)
 					}
 				}
