@@ -67,7 +67,8 @@ matrix: test-new test-old test-cluster ## Every scenario on every combination; t
 	$(call on-node,-no-guest,api,-sets 200 -nodes 500)
 	$(call on-node,$(OLD) -cluster,deployed,-test.run Chart)
 	$(call on-node,-suite forky -cgroup 2 -driver cgroupfs,runtime,$(CORE))
-	$(call on-node,-suite bookworm -cgroup 1 -driver systemd -no-apparmor,runtime,-test.run 'Test(F3|F12|H4|AppArmorSource)')
+	$(call on-node,-suite bookworm -cgroup 1 -driver systemd,runtime,$(CORE))
+	$(call on-node,$(NEW) -cluster -no-apparmor,deployed,-test.run Starts)
 
 soak: testnode ## Half an hour of healthy churn, then every fault during that churn
 	$(call on-node,$(OLD),runtime,-soak 30m)

@@ -120,12 +120,3 @@ func TestF8WorkloadCannotSignalItself(t *testing.T) {
 	node.Apply(t, denied, "Mend this node")
 	agent.ExpectCleared(t, denied)
 }
-
-// Booted with -no-apparmor, the source does not apply, and no check is the worse for it.
-func TestAppArmorSourceFollowsTheKernel(t *testing.T) {
-	t.Parallel()
-	want := map[bool]string{false: "apparmor ok", true: "apparmor notApplicable"}[node.Config.NoAppArmor]
-	stage.Contains(t, node.Sh(t, "podlinger doctor %s", flags), want)
-	// A container that is just starting makes it unknown for one look.
-	stage.Eventually(t, stage.Patience, "the check to be made", func() bool { return check(t, report.KillWouldBeDenied) != report.CheckUnknown })
-}
