@@ -5,6 +5,8 @@
 package procfs
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,8 +14,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"unsafe"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // FS is a mounted /proc, or a directory laid out like one. It is safe for
@@ -49,26 +53,30 @@ func Gone(err error) bool {
 // PIDs lists the processes.
 func (f *FS) PIDs() ([]int, error) { return numberedEntries(f.root) }
 
-func numberedEntries(path string) ([]int, error) {
+// numberedEntries reads the kernel's records in place: a string for each name was a tenth of a look's garbage.
+func numberedEntries(path string) (numbers []int, err error) {
 	dir, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
-	if err != nil {
-		return nil, err
-	}
-	numbers := make([]int, 0, len(names))
-	for _, name := range names {
-		if name[0] < '1' || name[0] > '9' {
-			continue
+	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
+	var buffer [8192]byte
+	for fd := int(dir.Fd()); ; {
+		n, err := unix.Getdents(fd, buffer[:])
+		if err != nil {
+			return nil, &fs.PathError{Op: "list", Path: path, Err: err}
+		} else if n == 0 {
+			return numbers, nil
 		}
-		if number, err := strconv.Atoi(name); err == nil {
-			numbers = append(numbers, number)
+		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
+			if name := rest[nameAt:]; name[0] >= '1' && name[0] <= '9' {
+				if number, err := strconv.Atoi(string(name[:bytes.IndexByte(name, 0)])); err == nil {
+					numbers = append(numbers, number)
+				}
+			}
 		}
 	}
-	return numbers, nil
 }
 
 func (f *FS) path(pid int, file string) string {

@@ -3,6 +3,7 @@
 package auditlog
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"time"
@@ -55,7 +56,7 @@ func (r *Reader) Read() ([]apparmor.Denial, error) {
 	earlier := r.balance
 	r.balance = map[apparmor.Denial]int{}
 	var denials []apparmor.Denial
-	for _, text := range []string{string(buffer[:max(n, 0)]), appended} {
+	for _, text := range []string{signals(buffer[:max(n, 0)]), appended} {
 		for line := range strings.Lines(text) {
 			if denial, ok := apparmor.ParseDenial(strings.TrimSuffix(line, "\n")); ok && r.isNew(denial, earlier) {
 				denials = append(denials, denial)
@@ -64,6 +65,14 @@ func (r *Reader) Read() ([]apparmor.Denial, error) {
 	}
 	r.forget()
 	return denials, nil
+}
+
+// signals copies the kernel's log only if it has a record of one, which it seldom does.
+func signals(log []byte) string {
+	if !bytes.Contains(log, []byte(`operation="signal"`)) {
+		return ""
+	}
+	return string(log)
 }
 
 func (r *Reader) isNew(denial apparmor.Denial, earlier map[apparmor.Denial]int) bool {

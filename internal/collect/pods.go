@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"slices"
 
 	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/look"
@@ -14,6 +15,7 @@ func (p *pass) readPods(ctx context.Context) error {
 		return notApplicable("no API server and no --pods")
 	}
 	pods, err := p.Pods.Pods()
+	p.look.Pods = slices.Grow(p.look.Pods, len(pods))
 	for _, pod := range pods {
 		described := pod.Pod
 		if pod.UID == "" {

@@ -103,7 +103,7 @@ func (t *table) shimAddresses() []string {
 
 // describeShims lists the shims of this node's runtime, and asks some whether they answer.
 func (p *pass) describeShims(ctx context.Context) {
-	children := map[int][]*process{}
+	children := make(map[int][]*process, len(p.shims))
 	for _, process := range p.table.all {
 		if p.shims[process.PPID] != nil {
 			children[process.PPID] = append(children[process.PPID], process)
@@ -117,7 +117,8 @@ func (p *pass) describeShims(ctx context.Context) {
 			addresses = append(addresses, process.shim.address)
 		}
 	}
-	troubled := map[string]bool{}
+	troubled := make(map[string]bool, len(p.shims))
+	p.look.Shims = slices.Grow(p.look.Shims, len(p.shims))
 	for _, pid := range slices.Sorted(maps.Keys(p.shims)) {
 		process := p.shims[pid]
 		if !p.isOurs(process.shim, addresses, children[pid]) {
