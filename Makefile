@@ -3,7 +3,8 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/podlinger/tools
 export LDFLAGS_GO := -s -w -X github.com/podlinger/podlinger/internal/version.release=$(VERSION)
 export CGO_ENABLED := 0
 # gRPC's tracing pages use templates, which keep the linker from dropping unused methods.
-export GOFLAGS := -trimpath -tags=grpcnotrace
+# Inlining adds a tenth to the binary, nearly all of which is resident, and a look's time is the kernel's.
+export GOFLAGS := -trimpath -tags=grpcnotrace -gcflags=all=-l
 export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(PATH):/usr/sbin:/sbin
 
 # One guest at a time.

@@ -27,7 +27,7 @@ func Prepare(config Config, source, dir string) error {
 	if err := os.Symlink(release, filepath.Join(dir, "release")); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-trimpath", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", filepath.Join(dir, "bin")+"/",
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "bin")+"/",
 		"./cmd/...", "./e2e/guest", "./e2e/workload", "./e2e/standin")
 	build.Dir, build.Env = source, append(os.Environ(), "CGO_ENABLED=0")
 	if err := execute(build); err != nil {

@@ -27,7 +27,7 @@ type Watch struct {
 
 // Fetch returns a function that gets paths from an address in the guest.
 func (s *Stage) Fetch(address string) func(string) ([]byte, error) {
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{
+	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, // an idle connection would count as the agent's
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return s.Dial(ctx, "tcp", address) }}}
 	return func(path string) ([]byte, error) {
 		response, err := client.Get("http://" + address + path)
