@@ -2,16 +2,11 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/podlinger/podlinger/internal/catalog"
-	"github.com/podlinger/podlinger/internal/detect"
-	"github.com/podlinger/podlinger/internal/history"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/podview"
-	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/report"
 )
 
@@ -111,89 +106,4 @@ func (e *Engine) viewContainer(container look.Container, findings []report.Findi
 			Process: report.Process{PID: p.PID, Name: p.Name, State: p.State, StartedAt: e.look.WallTime(p.Start)}})
 	}
 	return viewed
-}
-
-// timeline tells the pod's deletion and each container's latest stop.
-func (e *Engine) timeline(uid string) []podview.Moment {
-	type moment struct {
-		at   look.Time
-		what string
-	}
-	var moments []moment
-	add := func(at look.Time, what string) {
-		if at != 0 && at <= e.look.At {
-			moments = append(moments, moment{at, what})
-		}
-	}
-	var pod look.Pod
-	latest := map[string]*history.Container{}
-	var order []string
-	for _, past := range e.history.Containers() {
-		if past.Last.Pod.UID != uid {
-			continue
-		}
-		pod = past.Pod
-		if _, stopping := detect.StopOf(past); stopping || past.Stopped != 0 || past.Last.KillEACCES.Count+past.Last.KillEPERM.Count > 0 {
-			if latest[past.Last.Name] == nil {
-				order = append(order, past.Last.Name)
-			}
-			latest[past.Last.Name] = past
-		}
-	}
-	if i := slices.IndexFunc(e.look.Pods, func(p look.Pod) bool { return p.UID == uid }); i >= 0 {
-		pod = e.look.Pods[i]
-	}
-	add(pod.Deleted, "deleted")
-	if pod.Removed == 0 || pod.Overran {
-		add(pod.Deadline, "deadline")
-	}
-	for _, name := range order {
-		tellStop(latest[name], func(at look.Time, what string) { add(at, name+": "+what) })
-	}
-	add(pod.Removed, "gone from the API server")
-	slices.SortStableFunc(moments, func(a, b moment) int { return cmp.Compare(a.at, b.at) })
-	timeline := make([]podview.Moment, len(moments))
-	for i, m := range moments {
-		timeline[i] = podview.Moment{At: e.look.WallTime(m.at), What: m.what}
-	}
-	return timeline
-}
-
-// tellStop says "due" of a signal that kubelet should have sent, as sending one leaves no trace.
-func tellStop(past *history.Container, add func(look.Time, string)) {
-	container := &past.Last
-	ended := cmp.Or(container.Finished, past.Stopped)
-	if stop, ok := detect.StopOf(past); ok {
-		if stop.Probe != 0 {
-			add(stop.Began, "stopped for "+stop.Trigger())
-		}
-		deadline, term := stop.Began+stop.Grace, stop.Began
-		if hook, ok := past.Pod.Container(container.Name).Handler(look.PreStop); ok && stop.Grace > 0 {
-			what := fmt.Sprintf("%s preStop hook due", hook.Action)
-			term += hook.Sleep
-			for _, session := range past.Sessions {
-				if session.Runs&look.PreStop != 0 && session.Start >= stop.Began-time.Second {
-					what, term = "preStop hook seen running for "+text.Duration(session.Seen-session.Start), session.Seen
-				}
-			}
-			add(stop.Began, what)
-		}
-		term = min(term, deadline)
-		add(term, "TERM due")
-		if kill := max(deadline, term+2*time.Second); container.Stopping != nil && container.Stopping.Killed {
-			add(kill, "KILL due; it was sent, and the container has not ended")
-		} else if ended == 0 || ended >= kill {
-			add(kill, "KILL due")
-		}
-	}
-	for _, refusals := range []look.Tally{container.KillEACCES, container.KillEPERM} {
-		if add(refusals.First, "signal refused"); refusals.Count > 1 {
-			add(refusals.Last, fmt.Sprintf("signal refused again, %d times in all", refusals.Count))
-		}
-	}
-	if container.Finished != 0 {
-		add(container.Finished, fmt.Sprint("exited with code ", container.ExitCode))
-	} else {
-		add(past.Stopped, "seen to have ended")
-	}
 }
