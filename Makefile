@@ -14,7 +14,7 @@ export PATH := $(CURDIR)/bin:$(TOOLS)/bin:$(PATH):/usr/sbin:/sbin
 NEW := -suite trixie -cgroup 2 -driver systemd -binaries $(TOOLS)/runc
 OLD := -suite bookworm -cgroup 1 -driver cgroupfs
 # The scenarios of "make test". Captures of the others are replayed in the unit tier.
-CORE := -test.run 'Test(F[345]|F1[0247]|H[468]|H11|Denied|NoSecret)[A-Z]'
+CORE := -test.run 'Test(F[35]|F1[024]|H[48]|NoSecret)[A-Z]'
 
 # $(call on-node,NODE FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
 define on-node

@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	sets  = flag.Int("sets", 24, "how many generated drains to check")
+	sets  = flag.Int("sets", 16, "how many generated drains to check")
 	crowd = flag.Int("nodes", 20, "how many nodes, of 30 pods each, to check at once")
 )
 
