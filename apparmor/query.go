@@ -34,7 +34,7 @@ const (
 type permissions struct{ allow, deny, audit, quiet uint32 }
 
 // Refusals returns each profile that would refuse the signal, the target's
-// first. With none, AppArmor lets it through.
+// first. With none, AppArmor lets it through. It fails where it cannot tell.
 func (p *Policy) Refusals(sender, target Label, signal Signal) ([]Refusal, error) {
 	number, err := signal.policyNumber()
 	if err != nil {
@@ -68,7 +68,8 @@ func (p *Policy) Refusals(sender, target Label, signal Signal) ([]Refusal, error
 }
 
 // permits follows the kernel's aa_label_match, which a query does not: a
-// stacked peer is tried whole, and failing that each of its parts must be allowed.
+// stacked peer is tried whole, and failing that each of its parts must be
+// allowed. Some kernels never get to the parts, and nothing shows which.
 func (p *Policy) permits(profile string, peer Label, signal byte, mask uint32) (allowed, silent bool, err error) {
 	whole, err := p.query(profile, string(peer), signal)
 	if err != nil || whole.allow&^whole.deny&mask != 0 {
@@ -84,7 +85,10 @@ func (p *Policy) permits(profile string, peer Label, signal byte, mask uint32) (
 			allowed, silent = false, silent || answer.quiet&mask != 0
 		}
 	}
-	return allowed, silent, nil
+	if allowed {
+		return false, false, fmt.Errorf("profile %q allows each part of %q but not the whole, which only some kernels accept", profile, peer)
+	}
+	return false, silent, nil
 }
 
 func (p *Policy) query(profile, peer string, signal byte) (permissions, error) {

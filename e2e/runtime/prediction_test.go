@@ -34,7 +34,8 @@ var guards = map[string]guard{
 	"no-quit":        {"", stage.Aloof + " signal (receive) set=(term, kill),"},
 	"deny-term":      {"", "signal, deny signal (receive) set=(term),"},
 	"hears-snap":     {"", stage.Aloof + " signal (receive) peer=snap.test.containerd,"},
-	"hears-both":     {"", stage.Aloof + " signal (receive) peer=snap.test.containerd, signal (receive) peer=second,"},
+	"hears-both":     {"", stage.Aloof + " signal (receive) peer=second//&snap.test.containerd,"},
+	"hears-each":     {"", stage.Aloof + " signal (receive) peer=snap.test.containerd, signal (receive) peer=second,"},
 	"complain":       {"complain", stage.Aloof},
 	"complain-deny":  {"complain", "deny signal (receive) set=(term),"},
 	"complain-audit": {"complain", "audit deny signal (receive) set=(term),"},
@@ -116,6 +117,9 @@ func TestPredictionEqualsTheRealStop(t *testing.T) {
 			spec += combination.pids + ": true"
 		}
 		pods = append(pods, node.Start(t, fmt.Sprint("prediction-", i), spec))
+		if strings.Contains(daemon, "//&") {
+			expectUndecided(t)
+		}
 	}
 	agent.Expect(t, func(f report.Finding) bool { return f.Container == "loosened" })
 	node.Load(t, stage.Profile("guard-tightened", "", stage.Aloof)+stage.Profile("guard-loosened", "", "signal,"))
@@ -151,6 +155,16 @@ func TestPredictionEqualsTheRealStop(t *testing.T) {
 	if denied := agent.Expect(t, stage.Of(pods[0].Name, report.KillDenied, "AppArmor")); denied.AppArmor.Peer != "snap.test.containerd" {
 		t.Errorf("the peer is %q", denied.AppArmor.Peer)
 	}
+}
+
+// expectUndecided stages the one case in which kernels differ, and so nothing may be predicted.
+func expectUndecided(t *testing.T) {
+	t.Helper()
+	pod := node.Start(t, "undecided", "{hostNetwork: true, containers: [{"+containerSpec("hears-each")+"}]}")
+	stage.Eventually(t, stage.Patience, "the check to be unknown", func() bool {
+		return slices.ContainsFunc(agent.Document(t).Checks, func(c report.Check) bool { return strings.Contains(c.Message, "only some kernels") })
+	})
+	pod.Remove(t)
 }
 
 // stopAll stops every container, with a retry as kubelet's, and returns what each came to.

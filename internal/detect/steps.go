@@ -47,7 +47,7 @@ func withKubectl(title, body string, pod look.PodRef, verb, rest string) report.
 
 // killScript kills all in a cgroup. cgroup.kill is not subject to AppArmor.
 // Without it the signal is sent from a systemd unit, since a debug pod has the
-// runtime's own label.
+// runtime's own label, and to init last, since the rest die with it.
 func (s *scene) killScript(task look.Task, cgroup string) string {
 	switch {
 	case cgroup == "":
@@ -57,7 +57,7 @@ func (s *scene) killScript(task look.Task, cgroup string) string {
 	case s.look.CgroupVersion == 1:
 		cgroup = "/pids" + cgroup
 	}
-	return fmt.Sprintf("find %s -name cgroup.procs -exec cat {} + | systemd-run --quiet --wait --pipe --collect xargs -r kill -KILL",
+	return fmt.Sprintf("find %s -name cgroup.procs -exec cat {} + | sort -rn | systemd-run --quiet --wait --pipe --collect xargs -r kill -KILL",
 		text.Quote("/sys/fs/cgroup"+cgroup))
 }
 
