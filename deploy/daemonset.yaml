@@ -143,7 +143,7 @@ spec:
               memory: 128Mi
             requests:
               cpu: 10m
-              memory: 40Mi
+              memory: 32Mi
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             # The CRI socket and runc's state belong to root.
