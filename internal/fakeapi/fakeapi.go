@@ -111,7 +111,9 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, context.DeadlineExceeded
 	case s.fault != 0:
-		return reply(s.fault, apierrors.NewGenericServerResponse(s.fault, "", schema.GroupResource{}, "", "", 0, false).Status())
+		refusal := apierrors.NewGenericServerResponse(s.fault, "", schema.GroupResource{}, "", "", 0, false).Status()
+		refusal.APIVersion, refusal.Kind = "v1", "Status"
+		return reply(s.fault, refusal)
 	case call == "WATCH":
 		reader, writer := io.Pipe()
 		s.watches = append(s.watches, writer)
