@@ -19,7 +19,7 @@ CORE := -test.run 'Test(F[35]|F1[024]|H[48]|NoSecret)[A-Z]'
 # $(call on-node,NODE FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
 define on-node
 go test -c -tags e2e,grpcnotrace -o bin/$(2).test ./e2e/$(2)
-bin/testnode $(1) $(NODE) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 8 -test.timeout 2h $(3) $(ARGS)
+bin/testnode $(1) $(NODE) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 5 -test.timeout 2h $(3) $(ARGS)
 endef
 
 .PHONY: help build demo unit test test-new test-old e2e test-api test-cluster matrix soak fuzz bench bench-native bench-guest bench-api \
@@ -59,13 +59,13 @@ test-old: testnode ## The runtime tier on Linux 6.1, cgroup v1
 	$(call on-node,$(OLD),runtime)
 
 test-api: cluster-tools ## The API tier: a real control plane, and no guest
-	$(call on-node,-no-guest,api)
+	$(call on-node,-no-guest,api,-test.parallel 16)
 
 test-cluster: cluster-tools ## The cluster tier; NODE=-kubelet puts the real kubelet in its stand-in's place
 	$(call on-node,$(NEW) -cluster,deployed)
 
 matrix: test-new test-old test-cluster ## Every scenario on every combination; takes hours
-	$(call on-node,-no-guest,api,-sets 200 -nodes 500)
+	$(call on-node,-no-guest,api,-test.parallel 16 -sets 200 -nodes 500)
 	$(call on-node,$(OLD) -cluster,deployed,-test.run Chart)
 	$(call on-node,-suite forky -cgroup 2 -driver cgroupfs,runtime,$(CORE))
 	$(call on-node,-suite bookworm -cgroup 1 -driver systemd,runtime,$(CORE))

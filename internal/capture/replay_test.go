@@ -123,6 +123,10 @@ func TestReplayGivesTheScenariosFindings(t *testing.T) {
 			t.Errorf("%v, got:\n%s", err, got)
 		}
 		for _, finding := range found {
+			// F1's leftovers never end, and S2's always do.
+			if ends := strings.Contains(finding.Summary, "ends by itself"); finding.Kind == report.ExecProbeLeak && (finding.Pod == "f1" && ends || finding.Pod == "s2" && !ends) {
+				t.Errorf("%s: %s", finding.Pod, finding.Summary)
+			}
 			for _, command := range finding.Remedy.Commands {
 				if output, err := exec.Command("sh", "-n", "-c", command).CombinedOutput(); err != nil {
 					t.Errorf("%s cannot be pasted: %s", command, output)

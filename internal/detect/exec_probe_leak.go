@@ -170,7 +170,11 @@ func (s *scene) raiseLeak(container *look.Container, spec look.ContainerSpec, fo
 
 	timeout := s.allowance(spec, found.probes) - s.config.Thresholds.ProbeOverstay
 	c.Summary = fmt.Sprintf(who+" its %s timeout: ", c.Probe, text.Duration(timeout))
-	if piling := len(alive) > 0 && s.now-alive[0].Start >= found.longest && 2*len(alive) > len(starts); piling {
+	lasting := map[int]bool{}
+	for _, process := range alive {
+		lasting[process.Session] = true
+	}
+	if piling := 2*len(lasting) > len(starts); piling {
 		c.Summary += fmt.Sprintf("%s left (%s), the oldest for %s", text.Count(len(alive), "process"), names(alive), s.ago(alive[0].Start))
 		if elapsed := alive[len(alive)-1].Start - alive[0].Start; elapsed > 0 && len(starts) > 1 {
 			perHour := float64(len(alive)) * float64(len(starts)-1) / float64(len(starts)) / elapsed.Hours()
