@@ -1,3 +1,6 @@
+// The plugin imports this package on Windows too, where the audit library does not build.
+//go:build !windows
+
 package apparmor
 
 import (
