@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/podlinger/podlinger/e2e/podspec"
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/internal/catalog"
 )
@@ -107,9 +106,7 @@ func postStartHangs(t *testing.T) {
 // On v2 the same freeze must not keep the pod from going.
 func frozen(t *testing.T) {
 	pod := start(t, "f17", `{hostNetwork: true, containers: [{command: [sh, -c, 'sleep 3331 & wait']}]}`)
-	node.Sh(t, `until pgrep -f '^sleep 3331'; do sleep 1; done; cd /sys/fs/cgroup/; [ ! -d freezer ] || cd freezer; cd .%s/*%s*
-mkdir child; pgrep -f '^sleep 3331' >child/cgroup.procs
-if [ -e child/freezer.state ]; then echo FROZEN >child/freezer.state; else echo 1 >child/cgroup.freeze; fi`, podspec.Cgroup(pod, node.Config.Driver), idOf(t, pod))
+	node.FreezeChild(t, pod, idOf(t, pod), "sleep 3331")
 	remove(t, pod)
 	if node.Config.Cgroup == 1 {
 		paste(t, why(t, pod, "TerminationStuck/FrozenCgroup"), "Thaw it")
@@ -130,7 +127,7 @@ func blocked(t *testing.T) {
 	remove(t, headless)
 	paste(t, why(t, headless, "TerminationStuck/ZombieInit", "will not signal it"), "Kill the container")
 	why(t, headless, "TerminationStuck/ZombieInit", "waiting in percpu_rwsem_wait")
-	paste(t, why(t, sleeping, "TerminationStuck/UninterruptibleSleep", "percpu_rwsem_wait <-- TerminationStuck"), "Thaw the file system")
+	t.Log(paste(t, why(t, sleeping, "TerminationStuck/UninterruptibleSleep", "percpu_rwsem_wait <-- TerminationStuck"), "Thaw the file system"))
 	awaitGone(t, sleeping)
 	awaitGone(t, headless)
 }

@@ -88,8 +88,10 @@ func addImages(payload *archive, config Config, dir string) error {
 		}
 		return layer
 	}
-	payload.addImage("opt/images/busybox.tar", BusyboxImage, `{"Env":["PATH=/bin"]}`, busybox())
-	payload.addImage("opt/images/quit.tar", QuitImage, `{"Env":["PATH=/bin"],"StopSignal":"SIGQUIT"}`, busybox())
+	// The public image's PATH, which a pasted remedy keeps once it has entered the node.
+	const env = `"Env":["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]`
+	payload.addImage("opt/images/busybox.tar", BusyboxImage, `{`+env+`}`, busybox())
+	payload.addImage("opt/images/quit.tar", QuitImage, `{`+env+`,"StopSignal":"SIGQUIT"}`, busybox())
 
 	pause := newArchive()
 	pause.copy("pause", filepath.Join(dir, "release/catatonit"))

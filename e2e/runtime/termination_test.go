@@ -13,10 +13,7 @@ import (
 func TestF17FrozenCgroup(t *testing.T) {
 	t.Parallel()
 	pod := node.Start(t, "f17", `{hostNetwork: true, containers: [{command: [sh, -c, 'sleep 3331 & wait']}]}`)
-	await(t, pod, 1, "^sleep 3331")
-	// A child cgroup, which runc does not thaw.
-	node.Sh(t, `cd %s/*%s*; mkdir child; pgrep -f '^sleep 3331' >child/cgroup.procs
-		if [ -e child/freezer.state ]; then echo FROZEN >child/freezer.state; else echo 1 >child/cgroup.freeze; fi`, pod.CgroupDir("freezer"), pod.IDs["app"])
+	node.FreezeChild(t, pod.Pod, pod.IDs["app"], "sleep 3331")
 	if node.Config.Cgroup == 2 {
 		stage.Must(t, pod.Stop("app"))
 		agent.ExpectSilence(t, delay, about(pod))

@@ -11,8 +11,8 @@ import (
 	"github.com/podlinger/podlinger/report"
 )
 
-// A printed command may be pasted hours later, so none that does harm names a
-// PID: each finds its target by cgroup or by container ID.
+// A printed command may be pasted hours later, so none that does harm trusts a
+// PID: each finds or checks its target by cgroup or by container ID.
 
 const noForce = "Do not force-delete the pod: its processes would keep running."
 
@@ -57,8 +57,15 @@ func (s *scene) killScript(task look.Task, cgroup string) string {
 	case s.look.CgroupVersion == 1:
 		cgroup = "/pids" + cgroup
 	}
-	return fmt.Sprintf("find %s -name cgroup.procs -exec cat {} + | sort -rn | systemd-run --quiet --wait --pipe --collect xargs -r kill -KILL",
+	return fmt.Sprintf("find %s -name cgroup.procs -exec cat {} + | sort -rn | systemd-run --quiet --wait --pipe --collect xargs -r -I@ sh -c \"kill -KILL @ || [ ! -e /proc/@ ]\"",
 		text.Quote("/sys/fs/cgroup"+cgroup))
+}
+
+// thawScript thaws what a thread has mounted, provided that its ID still belongs
+// to the container. It fails if nothing was thawed.
+func thawScript(containerID string, thread int) string {
+	return fmt.Sprintf(`grep -qF %s /proc/%d/cgroup && grep -E " (ext[34]|xfs|btrfs) " /proc/%[2]d/mounts | `+
+		`while read -r _ dir _; do fsfreeze -u "/proc/%[2]d/root$dir" && echo "thawed $dir"; done | grep thawed`, text.Quote(containerID), thread)
 }
 
 // podCgroup returns the cgroup around a container's if that is its pod's, else its own.

@@ -87,7 +87,7 @@ func (t stuck) blocked() bool {
 		if thread.WaitsIn == "" {
 			where = "where the kernel does not say"
 		}
-		wait, step := t.explainWait(thread)
+		wait, step := t.explainWait(container, thread)
 		t.blame(container)
 		t.setProcesses(t.c, threads)
 		t.c.fact(look.SourceProc, fmt.Sprintf(`Thread %d ("%s") of PID %d has SIGKILL pending, and sleeps uninterruptibly %s.`, thread.PID, thread.Name, thread.Parent, where))
@@ -118,15 +118,16 @@ func (t stuck) unsignalled() bool {
 }
 
 // explainWait reads the kernel function that a thread sleeps in.
-func (t stuck) explainWait(thread look.Process) (what string, step report.Step) {
+func (t stuck) explainWait(container *look.Container, thread look.Process) (what string, step report.Step) {
 	in := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(thread.WaitsIn, part) })
 	}
 	stack := fmt.Sprintf("cat /proc/%d/stack", thread.PID)
 	switch {
 	case in("percpu_rwsem_wait", "sb_start_write"):
-		return "a lock that is usually a frozen file system's", t.onNode("Thaw the file system", "This thaws those that the container has mounted, and spoils any snapshot that is being taken of them.",
-			fmt.Sprintf(`grep -E " (ext[34]|xfs|btrfs) " /proc/%d/mounts | while read -r _ dir _; do fsfreeze -u "/proc/%[1]d/root$dir" 2>/dev/null && echo "thawed $dir"; done || true`, thread.PID))
+		return "a lock that is usually a frozen file system's", t.showOnNode("Thaw the file system",
+			"This thaws those that the container has mounted, and spoils any snapshot that is being taken of them. Those that were not frozen give an error.",
+			thawScript(container.ID, thread.PID))
 	case in("rpc_", "nfs"):
 		return "an NFS server", t.showOnNode("Bring the server back", "A lazy unmount hides the mount and frees nothing. This shows the call that waits.", stack)
 	case in("fuse", "request_wait_answer"):
@@ -187,7 +188,7 @@ func (t stuck) volume() bool {
 	t.c.fact(look.SourceProc, "Still mounted on the node: "+text.List(volumes, 3)+".")
 	t.c.advise("Find what keeps the volume busy. Never delete a mounted volume's directory: that deletes its data. Force-deleting the pod lets another node mount it too.",
 		t.showOnNode("Find what holds it", "This lists the processes of the node that use it. If there is none, look at the CSI driver's pod on this node.",
-			"ls -l /proc/[0-9]*/cwd /proc/[0-9]*/fd/* 2>/dev/null | grep -F "+text.Quote("/pods/"+t.pod.UID+"/")))
+			"find /proc/[0-9]* -maxdepth 2 -lname "+text.Quote("*/pods/"+t.pod.UID+"/*")+" -exec ls -l {} +"))
 	return t.because(catalog.VolumeMounted, "its containers have ended, but a volume is still mounted.")
 }
 
