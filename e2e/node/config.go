@@ -11,9 +11,10 @@ import (
 
 // Config chooses what the node is made of.
 type Config struct {
-	Suite      string `json:"suite"`  // the Debian release that gives kernel, containerd, runc and crun
-	Cgroup     int    `json:"cgroup"` // 1 or 2
-	Driver     string `json:"driver"` // systemd or cgroupfs
+	Suite      string `json:"suite"`   // the Debian release that gives kernel, containerd, runc and crun
+	Runtime    string `json:"runtime"` // Containerd, CRIO or CRIDockerd
+	Cgroup     int    `json:"cgroup"`  // 1 or 2
+	Driver     string `json:"driver"`  // systemd or cgroupfs
 	NoAppArmor bool   `json:"noAppArmor"`
 	Binaries   string `json:"binaries"` // a folder whose programs replace the release's
 	Cluster    bool   `json:"cluster"`  // add a network, a control plane and kubelet's stand-in
@@ -24,7 +25,6 @@ type Config struct {
 // namespace that Isolate makes.
 const (
 	Name         = "test-node"
-	Socket       = "/run/containerd/containerd.sock"
 	ProxySocket  = "/run/careless.sock" // the CRI proxy that can ignore exec timeouts
 	BusyboxImage = "podlinger.test/busybox:1"
 	QuitImage    = "podlinger.test/busybox:quit" // its stop signal is SIGQUIT
@@ -41,7 +41,16 @@ const (
 
 // Validate refuses a combination that cannot boot.
 func (c Config) Validate() error {
+	for _, program := range c.CRI().programs {
+		if _, err := os.Stat(filepath.Join(c.Binaries, program)); c.Binaries == "" || err != nil {
+			return fmt.Errorf("%s is not packaged: give -binaries a folder that has %s", c.Runtime, program)
+		}
+	}
 	switch {
+	case c.CRI().Socket == "":
+		return fmt.Errorf("runtime %q: want %s, %s or %s", c.Runtime, Containerd, CRIO, CRIDockerd)
+	case c.Runtime != Containerd && (c.Cluster || c.Suite == "bookworm"):
+		return fmt.Errorf("%s runs on the runtime tier of trixie or later only", c.Runtime)
 	case c.Cgroup != 1 && c.Cgroup != 2:
 		return fmt.Errorf("cgroup version %d: want 1 or 2", c.Cgroup)
 	case c.Driver != "systemd" && c.Driver != "cgroupfs":
@@ -53,7 +62,7 @@ func (c Config) Validate() error {
 }
 
 func (c Config) String() string {
-	return fmt.Sprintf("%s, cgroup v%d, %s driver", c.Suite, c.Cgroup, c.Driver)
+	return fmt.Sprintf("%s, %s, cgroup v%d, %s driver", c.Suite, c.Runtime, c.Cgroup, c.Driver)
 }
 
 // CacheDir holds what is worth keeping between runs: disks and tools.

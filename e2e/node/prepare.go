@@ -20,7 +20,7 @@ func Prepare(config Config, source, dir string) error {
 	if err := config.Validate(); err != nil {
 		return err
 	}
-	release, err := buildRelease(config.Suite)
+	release, err := buildRelease(config.Suite, config.CRI().packages)
 	if err != nil {
 		return err
 	}
@@ -44,17 +44,17 @@ func Prepare(config Config, source, dir string) error {
 }
 
 // buildRelease returns the cached disk of a Debian release, built if missing.
-func buildRelease(suite string) (string, error) {
+func buildRelease(suite, packages string) (string, error) {
 	cache, err := CacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, fmt.Sprintf("%s-%.4x", suite, sha256.Sum256([]byte(rootfsScript))))
+	dir := filepath.Join(cache, fmt.Sprintf("%s-%.4x", suite, sha256.Sum256([]byte(rootfsScript+packages))))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
 	log.Printf("building the Debian %s disk in %s, once", suite, dir)
-	return dir, execute(exec.Command("bash", "-c", rootfsScript, "rootfs.sh", suite, dir))
+	return dir, execute(exec.Command("bash", "-c", rootfsScript, "rootfs.sh", suite, dir, packages))
 }
 
 func execute(cmd *exec.Cmd) error {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds a test node's disk, kernel and initramfs from one Debian release.
-# Usage: rootfs.sh SUITE DIR. Nothing in the release is started here.
+# Usage: rootfs.sh SUITE DIR [PACKAGE,...]. Nothing in the release is started here.
 set -euo pipefail
 suite=$1 out=$2
 work=$(mktemp -d "$out.XXXXXX")
@@ -8,7 +8,7 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 root=$work/root initrd=$work/initrd done=$work/done
 
 packages=systemd,systemd-sysv,dbus,kmod,apparmor,containerd,runc,crun,containernetworking-plugins
-packages+=,busybox-static,catatonit,iproute2,procps,mount,e2fsprogs,auditd,buildah,linux-image-amd64,tiny-initramfs
+packages+=,busybox-static,catatonit,iproute2,procps,mount,e2fsprogs,auditd,buildah,linux-image-amd64,tiny-initramfs${3:+,$3}
 unshare --mount mmdebstrap --quiet --variant=essential --architectures=amd64 --include="$packages" "$suite" "$root"
 
 kernel=$(ls "$root/lib/modules")
@@ -46,7 +46,7 @@ for unit in apparmor.service getty.target serial-getty@.service systemd-logind.s
   systemd-journald-audit.socket e2scrub_reap.service timers.target; do
   ln -sf /dev/null "$root/etc/systemd/system/$unit"
 done
-rm -f "$root"/etc/systemd/system/*.wants/audit*.service
+rm -f "$root"/etc/systemd/system/*.wants/{audit*.service,docker.*}
 : >"$root/etc/resolv.conf"
 rm -rf "$root"/boot/* "$root"/usr/share/{doc,man,locale}
 mke2fs -q -t ext4 -O ^has_journal -d "$root" "$done/disk" 8G >/dev/null

@@ -30,12 +30,20 @@ for dir in /sys/fs/cgroup%[1]s /sys/fs/cgroup/*%[1]s; do [ ! -d $dir ] || find $
 
 // Sandbox returns the configuration of a pod's sandbox.
 func Sandbox(pod *corev1.Pod, driver string, attempt int) *runtimeapi.PodSandboxConfig {
+	hostname := pod.Name
+	if pod.Spec.HostNetwork {
+		hostname = ""
+	}
 	return &runtimeapi.PodSandboxConfig{
 		Metadata:    &runtimeapi.PodSandboxMetadata{Name: pod.Name, Namespace: pod.Namespace, Uid: string(pod.UID), Attempt: uint32(attempt)},
-		Annotations: pod.Annotations,
+		Annotations: pod.Annotations, Labels: labels(pod), Hostname: hostname,
 		Linux: &runtimeapi.LinuxPodSandboxConfig{CgroupParent: Cgroup(pod, driver),
 			SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{NamespaceOptions: namespaces(pod), Privileged: true}},
 	}
+}
+
+func labels(pod *corev1.Pod) map[string]string {
+	return map[string]string{"io.kubernetes.pod.name": pod.Name, "io.kubernetes.pod.namespace": pod.Namespace, "io.kubernetes.pod.uid": string(pod.UID)}
 }
 
 func namespaces(pod *corev1.Pod) *runtimeapi.NamespaceOption {
@@ -55,10 +63,11 @@ func namespaces(pod *corev1.Pod) *runtimeapi.NamespaceOption {
 func Container(pod *corev1.Pod, container *corev1.Container, hostPath func(corev1.VolumeMount) string) *runtimeapi.ContainerConfig {
 	config := &runtimeapi.ContainerConfig{
 		Metadata: &runtimeapi.ContainerMetadata{Name: container.Name}, Image: &runtimeapi.ImageSpec{Image: container.Image},
-		Command: container.Command, Args: container.Args,
+		Command: container.Command, Args: container.Args, Labels: labels(pod),
 		Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: security(pod, ptr.Deref(container.SecurityContext, corev1.SecurityContext{})),
 			Resources: &runtimeapi.LinuxContainerResources{MemoryLimitInBytes: container.Resources.Limits.Memory().Value()}},
 	}
+	config.Labels["io.kubernetes.container.name"] = container.Name
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "spec.nodeName" {
 			variable.Value = pod.Spec.NodeName

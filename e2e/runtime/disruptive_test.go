@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	testnode "github.com/podlinger/podlinger/e2e/node"
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/report"
 )
@@ -25,9 +26,11 @@ func TestRuntimeStoppedThenHung(t *testing.T) {
 	sick := node.Start(t, "zombies-without-cri", `containers: [{command: [sh, -c, '(until [ -e /tmp/go ]; do sleep 1; done; while :; do (sleep 0.1 &); sleep 1; done) & exec sleep 86400']}]`)
 	agent.ExpectSilence(t, 6*time.Second, about(healthy))
 
-	reboot := "kill -KILL " + node.ShimPID(t, rebooted.SandboxID) + " " + node.PID(t, rebooted.SandboxID) + " " + node.PID(t, rebooted.IDs["app"])
-	network := node.Sh(t, "ip netns identify %s", node.PID(t, rebooted.SandboxID))
-	node.Sh(t, "systemctl stop containerd; %s; ip netns del %s; touch /proc/%s/root/tmp/go", reboot, network, node.PID(t, sick.IDs["app"]))
+	runtime := node.Config.Runtime
+	node.Sh(t, `network=$(ip netns identify %s); systemctl stop %s
+kill -KILL $(pgrep -f '^[^ ]*containerd-shim.* -id (%s|%s)') $(find %s -name cgroup.procs -exec cat {} +)
+[ -z "$network" ] || ip netns del $network; touch /proc/%s/root/tmp/go`,
+		node.PID(t, rebooted.IDs["app"]), node.Config.CRI().Unit, rebooted.SandboxID, rebooted.IDs["app"], rebooted.CgroupDir("pids"), node.PID(t, sick.IDs["app"]))
 	down := agent.Expect(t, stage.Of("", report.RuntimeUnresponsive, "RuntimeDown"))
 	if status := check(t, report.ZombieSandbox); status != report.CheckUnknown {
 		t.Errorf("without CRI, ZombieSandbox is %s", status)
@@ -39,9 +42,9 @@ func TestRuntimeStoppedThenHung(t *testing.T) {
 	node.Apply(t, down, "Restart the runtime")
 	agent.ExpectCleared(t, down)
 
-	node.Sh(t, "systemctl restart careless; pkill -STOP -x containerd")
+	node.Sh(t, "systemctl restart careless; pkill -STOP -x %s", runtime)
 	hung := agent.Expect(t, stage.Of("", report.RuntimeUnresponsive, "RuntimeHung"))
-	node.Sh(t, "pkill -CONT -x containerd")
+	node.Sh(t, "pkill -CONT -x %s", runtime)
 	agent.ExpectCleared(t, hung)
 	agent.ExpectSilence(t, delay+5*time.Second, about(healthy, rebooted))
 	await(t, healthy, 1, "sleep 86400")
@@ -52,6 +55,7 @@ func TestRuntimeStoppedThenHung(t *testing.T) {
 
 // F9 and F10's real cause: containerd loses its metadata. And F11, as the CNI's configuration goes too.
 func TestLostMetadataAndFailedTeardown(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	const database = "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"
 	pauseChurn(t)
 	stuck := node.Start(t, "f11", "")

@@ -17,6 +17,7 @@ import (
 
 // H1 is every pod here: its shim's parent is PID 1, and its ID is the sandbox's.
 func TestH2ShimsOfOthers(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	t.Parallel()
 	pod := node.Start(t, "h2", `{hostPID: true, hostNetwork: true, containers: [{command: [sh, -c,
   'printf "#!/bin/sh\nsleep 86400\n" >/tmp/containerd-shim-runc-v2; chmod +x /tmp/cont*;
@@ -46,6 +47,7 @@ func TestH2ShimsOfOthers(t *testing.T) {
 const nohup = `trap "" HUP; sleep 5553 >/dev/null 2>&1 &`
 
 func TestH4H5H6PeopleAndDaemons(t *testing.T) {
+	onlyOn(t, testnode.Containerd, testnode.CRIO)
 	t.Parallel()
 	// The application runs the probe's own command, in its session and in one of its own.
 	pod := node.Start(t, "h4", `{hostNetwork: true, containers: [{
@@ -64,6 +66,7 @@ func TestH4H5H6PeopleAndDaemons(t *testing.T) {
 }
 
 func TestH7SlowAndKilledProbes(t *testing.T) {
+	onlyOn(t, testnode.Containerd, testnode.CRIO)
 	t.Parallel()
 	pod := node.Start(t, "h7", `{hostNetwork: true, containers: [{command: [tail, -f, /dev/null],
   readinessProbe: {exec: {command: [sleep, "8"]}, timeoutSeconds: 12, periodSeconds: 15},
@@ -129,7 +132,7 @@ func TestH15H16SleepingAndSlowToStop(t *testing.T) {
 	node.Freeze(t, "/mnt/h15")
 	slow := node.Start(t, "h16", "{hostNetwork: true, terminationGracePeriodSeconds: 86400}")
 	slow.MarkDeleted(t)
-	node.Sh(t, "runc --root /run/containerd/runc/k8s.io pause %s; sleep 8; runc --root /run/containerd/runc/k8s.io resume %[1]s", slow.IDs["app"])
+	node.Sh(t, "runc --root %s pause %s; sleep 8; runc --root %[1]s resume %[2]s", node.Config.CRI().StateRoot, slow.IDs["app"])
 	node.Sh(t, "ps -Lo stat= -p %s | grep D", node.PID(t, sleeping.IDs["app"]))
 	agent.ExpectSilence(t, quiet, about(sleeping, slow))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	testnode "github.com/podlinger/podlinger/e2e/node"
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/report"
 )
@@ -27,6 +28,7 @@ func refuse(t *testing.T, pod *stage.Pod, name, words string) {
 
 // F5 with a Localhost profile, mended as the remedy says. H17 follows: the old denial stays in every log.
 func TestF5LabelledRuncIsRefused(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	t.Parallel()
 	node.LabelRuntime(t, "runc", "/opt/labelled/runc")
 	node.Install(t, "f5", stage.Profile("f5", "", stage.Aloof))
@@ -64,6 +66,7 @@ func TestF5LabelledRuncIsRefused(t *testing.T) {
 
 // A plain deny rule writes no record, so there is only runc's log and the kernel's answer.
 func TestDeniedWithoutAnyRecord(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	t.Parallel()
 	node.LabelRuntime(t, "crun", "/opt/labelled/crun")
 	node.Load(t, stage.Profile("silent", "", "signal, deny signal peer=crun,"))
@@ -82,6 +85,7 @@ func TestDeniedWithoutAnyRecord(t *testing.T) {
 }
 
 func TestRuntimeWithoutCapKill(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	t.Parallel()
 	pod := node.Start(t, "eperm", `{hostNetwork: true, runtimeClassName: staged, containers: [{securityContext: {runAsUser: 1000}}]}`)
 	node.Sh(t, "touch /run/staged/kill-%s", pod.IDs["app"])

@@ -92,6 +92,7 @@ func runRuntimeUnder(t *testing.T, label string) {
 
 // For each combination, the prediction must equal what a real stop then does.
 func TestPredictionEqualsTheRealStop(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	pauseChurn(t)
 	profiles := stage.Profile("snap.test.containerd", "", "signal,") + stage.Profile("second", "", "signal,") +
 		stage.Profile("picky /opt/labelled/wrapper", "", "signal, deny signal (send) peer=guard-shunned,")

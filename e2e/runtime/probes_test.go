@@ -10,12 +10,14 @@ import (
 	"time"
 	"unicode/utf8"
 
+	testnode "github.com/podlinger/podlinger/e2e/node"
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/report"
 )
 
 // The child holds the probe's pipe, so each round comes two minutes late.
 func TestF1ChildHoldsThePipe(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	t.Parallel()
 	pod := node.Start(t, "f1", `containers: [{readinessProbe: {exec: {command: [sh, -c, 'sleep 9999; true']}, timeoutSeconds: 1, periodSeconds: 10}}]`)
 	leak := agent.ExpectWithin(t, 9*time.Minute, stage.Of(pod.Name, report.ExecProbeLeak, "ChildrenSurvive"))
@@ -73,6 +75,7 @@ func TestProbeScriptStartsDaemons(t *testing.T) {
 }
 
 func TestF3ProbeChildrenBecomeZombies(t *testing.T) {
+	onlyOn(t, testnode.Containerd, testnode.CRIO)
 	t.Parallel()
 	pod := node.Start(t, "f3", `{hostNetwork: true, containers: [{readinessProbe: {exec: {command: [sh, -c, 'sleep 3; true']}, timeoutSeconds: 1, periodSeconds: 10}}]}`)
 	node.Sh(t, "echo 100 > %s/pids.max", pod.CgroupDir("pids"))

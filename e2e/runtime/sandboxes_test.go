@@ -8,11 +8,13 @@ import (
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	testnode "github.com/podlinger/podlinger/e2e/node"
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/report"
 )
 
 func TestF10ContainerThatTheRuntimeDoesNotKnow(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
 	t.Parallel()
 	node.Sh(t, `rm -rf /opt/f10; mkdir -p /opt/f10/rootfs/bin; cd /opt/f10; cp /bin/busybox rootfs/bin/sleep; runc spec
 		sed -i 's/"terminal": true/"terminal": false/; s/"sh"$/"sleep", "86400"/' config.json
@@ -43,6 +45,9 @@ func TestF13ShimStoppedAndProcessDead(t *testing.T) {
 		"ReadyButDead":  func(pod *stage.Pod) string { return pod.SandboxID },
 	} {
 		t.Run(reason, func(t *testing.T) {
+			if reason == "ReadyButDead" {
+				onlyOn(t, testnode.Containerd, testnode.CRIDockerd)
+			}
 			t.Parallel()
 			pod := node.Start(t, "f13-"+reason, "hostNetwork: true")
 			node.KillUnnoticed(t, pod.SandboxID, victim(pod))
@@ -61,6 +66,7 @@ func TestF13ShimStoppedAndProcessDead(t *testing.T) {
 }
 
 func TestSandboxNotReadyButAlive(t *testing.T) {
+	onlyOn(t, testnode.Containerd, testnode.CRIDockerd)
 	t.Parallel()
 	pod := node.Start(t, "not-ready", "hostNetwork: true")
 	node.Sh(t, "kill -KILL %s", node.PID(t, pod.SandboxID))

@@ -36,6 +36,15 @@ func TestAgentUnderStress(t *testing.T) {
 		node.Sh(t, "systemctl kill -s KILL podlinger; sleep 3")
 		steady(t)
 	})
+	t.Run("10,000 zombies in one pod", func(t *testing.T) {
+		pod := node.Start(t, "ten-thousand", `{hostNetwork: true, containers: [{command: [workload, zombies, "10000"]}]}`)
+		zombies := agent.Expect(t, func(f report.Finding) bool {
+			return stage.Of(pod.Name, report.DefunctProcesses, "")(f) && f.ProcessCount == 10000
+		})
+		steady(t)
+		pod.Remove(t)
+		agent.ExpectCleared(t, zombies)
+	})
 	t.Run("a capability or a mount missing", func(t *testing.T) {
 		for wrapper, want := range map[string]string{
 			"setpriv --bounding-set -syslog env":                                           "auditlog unavailable",

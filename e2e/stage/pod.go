@@ -15,6 +15,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/podlinger/podlinger/e2e/node"
 	"github.com/podlinger/podlinger/e2e/podspec"
 )
 
@@ -158,18 +159,21 @@ func (p *Pod) Exited(t T, name string) bool {
 // PID returns the node's PID of a container's or a sandbox's first process.
 func (s *Stage) PID(t T, id string) string {
 	t.Helper()
-	return s.Sh(t, "cat /run/containerd/io.containerd.runtime.v2.task/k8s.io/%s/init.pid", id)
+	return s.Sh(t, "cat "+s.Config.CRI().PIDFile, id)
 }
 
-// ShimPID returns the PID of a sandbox's shim.
-func (s *Stage) ShimPID(t T, sandbox string) string {
+// ShimPID returns the PID of a sandbox's shim, or of the shim or conmon that other runtimes give each container.
+func (s *Stage) ShimPID(t T, id string) string {
 	t.Helper()
-	return s.Sh(t, "pgrep -f '^[^ ]*containerd-shim.* -id %s'", sandbox)
+	return s.Sh(t, "pgrep -of '^[^ ]*(containerd-shim.* -id|conmon.* -c) %s'", id)
 }
 
 // KillUnnoticed stops a sandbox's shim, and then kills the first process of that sandbox or of one of its containers.
 func (s *Stage) KillUnnoticed(t T, sandbox, victim string) {
 	t.Helper()
+	if s.Config.Runtime != node.Containerd {
+		sandbox = victim
+	}
 	shim := s.ShimPID(t, sandbox)
 	t.Cleanup(func() { s.Sh(t, "kill -CONT %s 2>/dev/null || true", shim) })
 	// Until its last thread has stopped, the shim can still reap.

@@ -73,10 +73,10 @@ func (s *Stage) Write(t T, path, content string) {
 	Must(t, s.Put(context.Background(), path, []byte(content)))
 }
 
-// RestartRuntime runs a script while containerd is down, and waits for CRI to be back.
+// RestartRuntime runs a script while the runtime is down, and waits for CRI to be back.
 func (s *Stage) RestartRuntime(t T, whileDown string) {
 	t.Helper()
-	s.Sh(t, "systemctl stop containerd\n%s\nsystemctl start containerd; systemctl restart careless", whileDown)
+	s.Sh(t, "systemctl stop %s\n%s\nsystemctl start %[1]s; systemctl restart careless", s.Config.CRI().Unit, whileDown)
 	Eventually(t, Patience, "CRI to answer", func() bool {
 		_, err := s.CRI.ListPodSandbox(context.Background(), &runtimeapi.ListPodSandboxRequest{})
 		return err == nil

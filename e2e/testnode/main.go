@@ -27,6 +27,7 @@ func main() {
 	log.SetPrefix("testnode: ")
 	var config node.Config
 	flag.StringVar(&config.Suite, "suite", "trixie", "Debian release: bookworm, trixie or forky")
+	flag.StringVar(&config.Runtime, "runtime", node.Containerd, "CRI runtime: containerd, or with -binaries crio or cri-dockerd")
 	flag.IntVar(&config.Cgroup, "cgroup", 2, "cgroup version")
 	flag.StringVar(&config.Driver, "driver", "systemd", "cgroup driver: systemd or cgroupfs")
 	flag.BoolVar(&config.NoAppArmor, "no-apparmor", false, "boot with AppArmor off")
