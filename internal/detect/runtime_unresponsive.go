@@ -32,7 +32,7 @@ func runtimeUnresponsive(s *scene) {
 	for i := range s.look.Sandboxes {
 		sandbox := &s.look.Sandboxes[i]
 		shim := s.shimOf(sandbox)
-		stopped := shim != nil && (shim.Process.State == "T" || shim.Process.State == "t")
+		stopped := isStopped(shim)
 		if !sandbox.ShimHung && !stopped {
 			if sandbox.StatusUnread && sandbox.Ready {
 				s.cannotJudge(kind, sandbox.Pod, "the runtime gave no status for its sandbox")

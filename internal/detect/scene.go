@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/podlinger/podlinger/cri"
@@ -100,13 +101,25 @@ func (s *scene) foundInContainer(kind report.Kind, id string) []*Candidate {
 	return s.found(kind, func(c *Candidate) bool { return c.ContainerID == id })
 }
 
-func (s *scene) shimOf(sandbox *look.Sandbox) *look.Shim {
-	for i, shim := range s.look.Shims {
+// shimOf returns a sandbox's shim. CRI-O and Docker have one for each container,
+// and then one that is stopped comes first.
+func (s *scene) shimOf(sandbox *look.Sandbox) (own *look.Shim) {
+	for i := range s.look.Shims {
+		shim := &s.look.Shims[i]
 		if shim.ID == sandbox.ID || slices.Contains(shim.Serves, sandbox.ID) {
-			return &s.look.Shims[i]
+			own = cmp.Or(own, shim)
+		}
+		if isStopped(shim) && (shim == own || slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool {
+			return c.ID == shim.ID && c.SandboxID == sandbox.ID
+		})) {
+			return shim
 		}
 	}
-	return nil
+	return own
+}
+
+func isStopped(shim *look.Shim) bool {
+	return shim != nil && (shim.Process.State == "T" || shim.Process.State == "t")
 }
 
 // liveIn returns the live processes of a sandbox's containers.

@@ -87,7 +87,10 @@ func (s *scene) restart(title, gain string, container *look.Container) report.St
 
 // restartRuntime has a command only where the unit's name is certain.
 func (s *scene) restartRuntime(title, body string) report.Step {
-	units := map[string]string{"/run/containerd/containerd.sock": "containerd", "/run/crio/crio.sock": "crio"}
+	units := map[string]string{"/run/containerd/containerd.sock": "containerd", "/run/crio/crio.sock": "crio", "/run/cri-dockerd.sock": "cri-docker"}
+	if s.look.Runtime.Name == "docker" {
+		body += " This means cri-dockerd. Restarting dockerd stops every container, unless it has live-restore."
+	}
 	if unit, ok := units[s.look.Runtime.Endpoint]; ok {
 		return s.onNode(title, body, "systemctl restart "+unit)
 	}
