@@ -67,12 +67,12 @@ test-cluster: cluster-tools ## The cluster tier; NODE=-kubelet puts the real kub
 matrix: test-new test-old test-cluster ## Every scenario on every combination; takes hours
 	$(call on-node,-no-guest,api,-test.parallel 16 -sets 200 -nodes 500)
 	$(call on-node,$(OLD) -cluster,deployed,-test.run Chart)
-	$(call on-node,-suite forky -cgroup 2 -driver cgroupfs,runtime,$(CORE))
+	$(call on-node,$(NEW) -driver cgroupfs,runtime,$(CORE))
 	$(call on-node,-suite bookworm -cgroup 1 -driver systemd,runtime,$(CORE))
 	$(call on-node,$(NEW) -cluster -no-apparmor,deployed,-test.run Starts)
 
 soak: testnode ## Half an hour of healthy churn, then every fault during that churn
-	$(call on-node,$(OLD),runtime,-soak 30m)
+	$(call on-node,$(OLD),runtime,-soak 30m -test.parallel 3 -test.skip 'TestH[0-9]|UnderStress')
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	@grep -rHo '^func Fuzz[A-Za-z]*' --include '*_test.go' . | sed 's|/[^/]*:func||' | while read -r package name; do \

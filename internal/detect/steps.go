@@ -18,11 +18,12 @@ const noForce = "Do not force-delete the pod: its processes would keep running."
 
 func note(title, body string) report.Step { return report.Step{Title: title, Text: body} }
 
-// onNode is a step for a node that can start a pod, and so needs no SSH.
+// onNode is a step for a node that can start a pod, and so needs no SSH. It names
+// the shell by its path, or some builds of busybox run their own, with their own programs.
 func (s *scene) onNode(title, body, script string) report.Step {
 	step := atConsole(title, body, script)
 	if script != "" && s.look.Kubelet == look.KubeletRunning && s.look.Runtime.Fault == "" {
-		step.Command = fmt.Sprintf("kubectl -n kube-system debug node/%s --profile=sysadmin --image=%s --attach -q -- nsenter -t 1 -m -u -i -n -p -- sh -c %s",
+		step.Command = fmt.Sprintf("kubectl -n kube-system debug node/%s --profile=sysadmin --image=%s --attach -q -- nsenter -t 1 -m -u -i -n -p -- /bin/sh -c %s",
 			text.Quote(s.look.Node), text.Quote(s.config.DebugImage), text.Quote(script))
 	}
 	return step

@@ -188,7 +188,7 @@ func (t stuck) volume() bool {
 	t.c.fact(look.SourceProc, "Still mounted on the node: "+text.List(volumes, 3)+".")
 	t.c.advise("Find what keeps the volume busy. Never delete a mounted volume's directory: that deletes its data. Force-deleting the pod lets another node mount it too.",
 		t.showOnNode("Find what holds it", "This lists the processes of the node that use it. If there is none, look at the CSI driver's pod on this node.",
-			"find /proc/[0-9]* -maxdepth 2 -lname "+text.Quote("*/pods/"+t.pod.UID+"/*")+" -exec ls -l {} +"))
+			"find /proc/[0-9]*/cwd /proc/[0-9]*/fd /proc/[0-9]*/map_files -lname "+text.Quote("*/pods/"+t.pod.UID+"/*")+` -printf "%p -> %l\n" 2>&1 | grep -v "No such file"`))
 	return t.because(catalog.VolumeMounted, "its containers have ended, but a volume is still mounted.")
 }
 
