@@ -67,6 +67,11 @@ func (t *Tracker) Update(l *look.Look, result detect.Result) *State {
 	for _, candidate := range result.Candidates {
 		k := key{candidate.ID, candidate.Confidence}
 		e := t.entries[k]
+		// A reason with a longer delay must last that long itself: a sandbox that was stopped late is not yet one that cannot be removed.
+		if e != nil && e.Reason != candidate.Reason && candidate.Delay > e.Delay && !e.Witnessed {
+			t.resolve(k, l)
+			e = nil
+		}
 		if e == nil {
 			e = &entry{firstSeen: l.At, inherited: t.looks == 1}
 			t.entries[k] = e

@@ -14,7 +14,7 @@ import (
 )
 
 // tell gives one look for each letter: p for a fault present, P for it worse, q for it with another
-// reason, - for absent, ? for unseen. It returns the first letter of each look's event.
+// reason, s for one with a longer delay, - for absent, ? for unseen. It returns the first letter of each look's event.
 func tell(looks string, candidates ...detect.Candidate) (told string) {
 	settings := config.Default()
 	tracker := track.New(&settings, time.Minute)
@@ -25,8 +25,11 @@ func tell(looks string, candidates ...detect.Candidate) (told string) {
 			if letter == 'P' {
 				candidate.Severity = report.Critical
 			}
-			if letter == 'q' {
+			if letter == 'q' || letter == 's' {
 				candidate.Reason = "Another"
+			}
+			if letter == 's' {
+				candidate.Delay = 2 * time.Minute
 			}
 			if letter == '?' {
 				result.Blind = append(result.Blind, detect.Blind{Kind: candidate.Kind, Why: "unseen"})
@@ -59,6 +62,8 @@ func TestLifeOfAFinding(t *testing.T) {
 		{plain, "p?p?p?", "......"},
 		{plain, "ppPPpP", ".ow..."},
 		{plain, "ppqpqq", ".o...w"},
+		{plain, "ppss--", ".or..."},
+		{plain, "ppsssss", ".or...o"},
 		{proven, "p", "o"},
 		{slow, "pppp-ppppp", ".........o"},
 		{old, "ppp", "..o"},
