@@ -3,7 +3,9 @@
 package runtime_test
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/report"
@@ -55,4 +57,21 @@ func TestStuckPodWithoutAKnownCause(t *testing.T) {
 	stage.Says(t, stuck, "Ruled out: a denied kill, a hung runtime or shim", "Could not tell what kubelet has tried")
 	pod.Remove(t)
 	agent.ExpectCleared(t, stuck)
+}
+
+// Nobody ends the container at its deadline, as when its kill is denied.
+func TestPreStopOutlivesTheGracePeriod(t *testing.T) {
+	t.Parallel()
+	const spec = `{hostNetwork: true, terminationGracePeriodSeconds: 20, containers: [{lifecycle: {preStop: {exec: {command: [sleep, "%d"]}}}}]}`
+	endless, brief := node.Start(t, "endless-hook", fmt.Sprintf(spec, 9915)), node.Start(t, "brief-hook", fmt.Sprintf(spec, 4))
+	agent.ExpectSilence(t, 6*time.Second, about(endless, brief)) // a container is sampled from the first look at it
+	for _, pod := range []*stage.Pod{endless, brief} {
+		pod.MarkDeleted(t)
+		pod.Exec(pod.Spec.Containers[0].Lifecycle.PreStop.Exec.Command...)
+	}
+	hook := agent.Expect(t, stage.Of(endless.Name, report.HookStuck, "PreStopOutlivedGrace"))
+	stage.Says(t, hook, "run for the pod's deletion", "has outlived the whole grace period")
+	endless.Remove(t)
+	agent.ExpectCleared(t, hook)
+	agent.ExpectSilence(t, 0, func(f report.Finding) bool { return about(brief)(f) && f.Kind == report.HookStuck })
 }
