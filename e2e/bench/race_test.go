@@ -46,9 +46,9 @@ type contestant struct {
 	command string // with %s for its address
 	scraped bool
 
-	address, pid string
-	cpu          time.Duration // per minute
-	peakMiB      float64
+	address, pid, log string
+	cpu               time.Duration // per minute
+	peakMiB           float64
 }
 
 var lastPort = 20000
@@ -59,8 +59,14 @@ func (m machine) race(b *testing.B, each func(), contestants ...*contestant) {
 	for _, c := range contestants {
 		lastPort++
 		c.address = fmt.Sprint("127.0.0.1:", lastPort)
-		c.pid = m.sh(b, "%s >/dev/null 2>&1 & echo $!", fmt.Sprintf(c.command, c.address))
-		b.Cleanup(func() { m.sh(b, "kill %s", c.pid) })
+		c.log = m.sh(b, "mktemp")
+		c.pid = m.sh(b, "%s >%s 2>&1 & echo $!", fmt.Sprintf(c.command, c.address), c.log)
+		b.Cleanup(func() { m.sh(b, "rm %s; kill %s", c.log, c.pid) })
+	}
+	for _, c := range contestants {
+		if !stage.Within(stage.Patience, func() bool { _, err := m.get(c.address, "/metrics"); return err == nil }) {
+			b.Fatalf("%s does not answer:\n%s", c.command, m.sh(b, "cat %s", c.log))
+		}
 	}
 	ticker := time.NewTicker(scrapeEvery)
 	defer ticker.Stop()
