@@ -27,6 +27,7 @@ func TestRuntimeStoppedThenHung(t *testing.T) {
 	agent.ExpectSilence(t, 6*time.Second, about(healthy))
 
 	runtime := node.Config.Runtime
+	t.Cleanup(func() { node.Sh(t, "pkill -CONT -x %s || systemctl start %s", runtime, node.Config.CRI().Unit) })
 	node.Sh(t, `network=$(ip netns identify %s); systemctl stop %s
 kill -KILL $(pgrep -f '^[^ ]*containerd-shim.* -id (%s|%s)') $(find %s -name cgroup.procs -exec cat {} +)
 [ -z "$network" ] || ip netns del $network; touch /proc/%s/root/tmp/go`,
@@ -37,8 +38,14 @@ kill -KILL $(pgrep -f '^[^ ]*containerd-shim.* -id (%s|%s)') $(find %s -name cgr
 	}
 	agent.Expect(t, stage.Of(sick.Name, report.DefunctProcesses, "ParentNotReaping"))
 	stage.Contains(t, scrape(t), `podlinger_source_up{source="cri"} 0`)
-	// A scan that has never seen CRI names the pod from runc's state.
-	stage.Contains(t, node.Sh(t, "podlinger scan --for 12s --config /run/podlinger.yaml || [ $? = 1 ]"), "DefunctProcesses/ParentNotReaping default/"+sick.Name, "RuntimeDown")
+	// A scan that has never seen CRI names the pod from its bundle, where Docker does not put the name.
+	// Only containerd's shims say which socket ought to answer.
+	named := "DefunctProcesses/ParentNotReaping default/" + sick.Name
+	stage.Contains(t, node.Sh(t, "podlinger scan --for 12s --config /run/podlinger.yaml 2>&1 || echo status $?"), map[string][]string{
+		testnode.Containerd: {named, "RuntimeDown", "status 1"},
+		testnode.CRIO:       {named, "status 1"},
+		testnode.CRIDockerd: {"cannot read cri", "status 2"},
+	}[runtime]...)
 	node.Apply(t, down, "Restart the runtime")
 	agent.ExpectCleared(t, down)
 
