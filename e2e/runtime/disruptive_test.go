@@ -39,13 +39,10 @@ kill -KILL $(pgrep -f '^[^ ]*containerd-shim.* -id (%s|%s)') $(find %s -name cgr
 	agent.Expect(t, stage.Of(sick.Name, report.DefunctProcesses, "ParentNotReaping"))
 	stage.Contains(t, scrape(t), `podlinger_source_up{source="cri"} 0`)
 	// A scan that has never seen CRI names the pod from its bundle, where Docker does not put the name.
-	// Only containerd's shims say which socket ought to answer.
-	named := "DefunctProcesses/ParentNotReaping default/" + sick.Name
-	stage.Contains(t, node.Sh(t, "podlinger scan --for 12s --config /run/podlinger.yaml 2>&1 || echo status $?"), map[string][]string{
-		testnode.Containerd: {named, "RuntimeDown", "status 1"},
-		testnode.CRIO:       {named, "status 1"},
-		testnode.CRIDockerd: {"cannot read cri", "status 2"},
-	}[runtime]...)
+	scan := node.Sh(t, "podlinger scan --for 12s --config /run/podlinger.yaml || [ $? = 1 ]")
+	if stage.Contains(t, scan, "RuntimeDown"); runtime != testnode.CRIDockerd {
+		stage.Contains(t, scan, "DefunctProcesses/ParentNotReaping default/"+sick.Name)
+	}
 	node.Apply(t, down, "Restart the runtime")
 	agent.ExpectCleared(t, down)
 
@@ -55,7 +52,7 @@ kill -KILL $(pgrep -f '^[^ ]*containerd-shim.* -id (%s|%s)') $(find %s -name cgr
 	agent.ExpectCleared(t, hung)
 	agent.ExpectSilence(t, delay+5*time.Second, about(healthy, rebooted))
 	await(t, healthy, 1, "sleep 86400")
-	if !rebooted.Exited(t, "app") {
+	if runtime != testnode.CRIO && !rebooted.Exited(t, "app") { // CRI-O has removed it
 		t.Error("the rebooted pod still runs")
 	}
 }

@@ -59,8 +59,11 @@ func TestWhatARefusedSignalLeaves(t *testing.T) {
 	stage.Eventually(t, stage.Patience, "the container to end", func() bool { return pod.Exited(t, "app") })
 	agent.ExpectCleared(t, predicted)
 	agent.ExpectSilence(t, delay, about(healthy))
-	if stage.Must(t, healthy.Stop("app")); healthy.Status(t, "app").ExitCode != 0 || pod.Status(t, "app").ExitCode != 137 {
-		t.Errorf("want a graceful end only where the profile hears runc: %v, %v", healthy.Status(t, "app"), pod.Status(t, "app"))
+	stage.Must(t, healthy.Stop("app"))
+	// CRI-O has no status to give, as the remedy ends conmon with the rest of the pod.
+	killed := map[string]int32{testnode.CRIO: -1, testnode.CRIDockerd: 137}[node.Config.Runtime]
+	if heard, refused := healthy.Status(t, "app").ExitCode, pod.Status(t, "app").ExitCode; heard != 0 || refused != killed {
+		t.Errorf("the containers exited with %d and %d, want 0 and %d", heard, refused, killed)
 	}
 }
 

@@ -30,7 +30,11 @@ func TestF12PodGoneButRunning(t *testing.T) {
 	pod := node.Start(t, "f12", "")
 	pod.Forget(t)
 	zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, "PodGone"))
-	stage.Says(t, zombie, "2 processes", "of memory", "pod IP 10.88.")
+	holds := "2 processes"
+	if node.Config.Runtime == testnode.CRIO {
+		holds = "1 process" // it has no pause
+	}
+	stage.Says(t, zombie, holds, "of memory", "pod IP 10.88.")
 	if zombie.Severity != report.Critical {
 		t.Errorf("a sandbox that still runs is %s", zombie.Severity)
 	}

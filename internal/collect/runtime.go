@@ -35,7 +35,7 @@ type runtime struct {
 
 func (p *pass) listRuntime(ctx context.Context) error {
 	r := &p.runtime
-	fault, err := r.list(ctx, p.table.shimAddresses())
+	fault, err := r.list(ctx, p.expectedSockets())
 	if err != nil {
 		r.disconnect()
 	}
@@ -51,9 +51,9 @@ func (r *runtime) disconnect() {
 	}
 }
 
-func (r *runtime) list(ctx context.Context, shimAddresses []string) (look.RuntimeFault, error) {
+func (r *runtime) list(ctx context.Context, expectedSockets []string) (look.RuntimeFault, error) {
 	if r.client == nil {
-		if fault, err := r.connect(ctx, shimAddresses); err != nil {
+		if fault, err := r.connect(ctx, expectedSockets); err != nil {
 			return fault, err
 		}
 	}
@@ -74,12 +74,12 @@ func (r *runtime) list(ctx context.Context, shimAddresses []string) (look.Runtim
 
 // connect takes the first socket that has pods. An idle runtime will do only
 // if no other is known to have had them: every pod would seem orphaned.
-func (r *runtime) connect(ctx context.Context, shimAddresses []string) (look.RuntimeFault, error) {
+func (r *runtime) connect(ctx context.Context, expectedSockets []string) (look.RuntimeFault, error) {
 	var fault look.RuntimeFault
 	var failure error
 	var idle []string
-	for _, endpoint := range r.candidates(shimAddresses) {
-		expected := endpoint == r.endpoint || slices.Contains(shimAddresses, endpoint)
+	for _, endpoint := range r.candidates(expectedSockets) {
+		expected := endpoint == r.endpoint || slices.Contains(expectedSockets, endpoint)
 		busy, err := r.try(ctx, endpoint)
 		switch {
 		case err == nil && (busy || endpoint == r.endpoint || r.given != ""):
@@ -106,12 +106,12 @@ func (r *runtime) connect(ctx context.Context, shimAddresses []string) (look.Run
 	return fault, failure
 }
 
-func (r *runtime) candidates(shimAddresses []string) []string {
+func (r *runtime) candidates(expectedSockets []string) []string {
 	if r.given != "" {
 		return []string{cleanSocket(r.given)}
 	}
 	var all []string
-	for _, endpoint := range slices.Concat([]string{r.endpoint}, cri.Sockets(), shimAddresses) {
+	for _, endpoint := range slices.Concat([]string{r.endpoint}, cri.Sockets(), expectedSockets) {
 		if endpoint != "" && !slices.Contains(all, endpoint) {
 			all = append(all, endpoint)
 		}

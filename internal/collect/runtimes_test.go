@@ -64,3 +64,19 @@ func TestEachDistributionsSocketIsFound(t *testing.T) {
 		})
 	}
 }
+
+// The agent starts with nothing behind CRI-O's usual socket. If the daemon runs, the socket is only elsewhere.
+func TestARuntimeThatWasNeverSeenIsDownOnlyWithoutItsDaemon(t *testing.T) {
+	for daemon, want := range map[string][]string{"crio": nil, "other": {"opened RuntimeUnresponsive/RuntimeDown"}} {
+		t.Run(daemon, func(t *testing.T) {
+			r := newRig(t, "cri-o")
+			r.AddPod("healthy", fakenode.CRIO)
+			r.Stop()
+			r.Write("/run/crio/crio.sock", "") // a file refuses connections, as a dead socket does
+			r.Fake(fakenode.Process{Parent: 1, Cgroup: "/system.slice/crio.service", Args: []string{daemon}})
+			r.watch(5 * time.Minute)
+			r.expectTold(want...)
+			r.expectCheck(report.ZombieSandbox, report.CheckUnknown)
+		})
+	}
+}

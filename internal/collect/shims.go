@@ -90,17 +90,6 @@ func (p *pass) findShims() {
 	}
 }
 
-// shimAddresses returns the sockets of the containerds that run pods.
-func (t *table) shimAddresses() []string {
-	var addresses []string
-	for _, p := range t.all {
-		if s := p.shim; s != nil && s.namespace == containerdNamespace && s.address != "" && !s.nested && !slices.Contains(addresses, s.address) {
-			addresses = append(addresses, s.address)
-		}
-	}
-	return addresses
-}
-
 // describeShims lists the shims of this node's runtime, and asks some whether they answer.
 func (p *pass) describeShims(ctx context.Context) {
 	children := make(map[int][]*process, len(p.shims))

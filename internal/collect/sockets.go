@@ -1,0 +1,45 @@
+package collect
+
+import (
+	"os"
+	"slices"
+)
+
+const (
+	crioSocket       = "/run/crio/crio.sock"
+	criDockerdSocket = "/run/cri-dockerd.sock"
+)
+
+// expectedSockets returns the sockets that ought to answer, as their runtime has pods.
+// A containerd shim names its socket. The others' monitors do not, and the socket may
+// have been moved, so the usual one is expected only once the daemon has no process.
+func (c *Collector) expectedSockets() []string {
+	var sockets []string
+	var crioPods, dockerPods bool
+	for _, p := range c.table.all {
+		if s := p.shim; s != nil && !s.nested {
+			if s.namespace == containerdNamespace && s.address != "" && !slices.Contains(sockets, s.address) {
+				sockets = append(sockets, s.address)
+			}
+			crioPods = crioPods || s.conmon && !s.podman
+		} else if p.place.PodUID != "" && !dockerPods {
+			parent := c.table.byPID[p.PPID]
+			dockerPods = parent != nil && parent.shim != nil && parent.shim.namespace == "moby" && !parent.shim.nested
+		}
+	}
+	if crioPods && !c.table.runs("crio") {
+		sockets = append(sockets, crioSocket)
+	}
+	// k3s has cri-dockerd built in, with a socket of its own.
+	if dockerPods && !c.table.runs("cri-dockerd") {
+		if _, err := os.Stat(c.Host.Path(criDockerdSocket)); err == nil {
+			sockets = append(sockets, criDockerdSocket)
+		}
+	}
+	return sockets
+}
+
+// runs reports whether the node itself has a live process of that name.
+func (t *table) runs(name string) bool {
+	return slices.ContainsFunc(t.all, func(p *process) bool { return p.Comm == name && p.place.PodUID == "" && !p.defunct() })
+}
