@@ -102,6 +102,7 @@ func TestH10FinishedAndWaitingPods(t *testing.T) {
 	t.Parallel()
 	finished, uncollected := node.Start(t, "h10-job", `containers: [{command: ["true"]}]`), node.Start(t, "h10-uncollected", "")
 	stage.Must(t, finished.StopSandbox())
+	stage.Must(t, uncollected.Stop("app"))
 	stage.Must(t, uncollected.StopSandbox())
 	uncollected.Forget(t)
 	waiting := node.Admit(t, stage.Manifest(t, "h10-volume", ""))

@@ -57,7 +57,9 @@ func TestF13ShimStoppedAndProcessDead(t *testing.T) {
 			node.KillUnnoticed(t, pod.SandboxID, victim(pod))
 			zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, reason))
 			hung := agent.Expect(t, stage.Of(pod.Name, report.RuntimeUnresponsive, "ShimHung"))
-			stage.Says(t, hung, "had no answer", "state T")
+			if stage.Says(t, hung, "state T"); node.Config.Runtime == testnode.Containerd { // the others do not ask the shim
+				stage.Says(t, hung, "had no answer")
+			}
 			if zombie.CausedBy != hung.ID {
 				t.Errorf("caused by %q, want the hung shim", zombie.CausedBy)
 			}
