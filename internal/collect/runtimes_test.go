@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
 	"github.com/podlinger/podlinger/cri"
 	"github.com/podlinger/podlinger/internal/fakenode"
 	"github.com/podlinger/podlinger/report"
@@ -77,6 +79,20 @@ func TestARuntimeThatWasNeverSeenIsDownOnlyWithoutItsDaemon(t *testing.T) {
 			r.watch(5 * time.Minute)
 			r.expectTold(want...)
 			r.expectCheck(report.ZombieSandbox, report.CheckUnknown)
+		})
+	}
+}
+
+func TestOnlyOnContainerdDoesAStoppedSandboxsAddressMeanAFailedTeardown(t *testing.T) {
+	for runtime, want := range map[string][]string{"containerd": {"opened ZombieSandbox/NotRemovable job"}, "cri-o": nil, "docker": nil} {
+		t.Run(runtime, func(t *testing.T) {
+			r := newRig(t, runtime)
+			r.Add(&runtimeapi.PodSandbox{Id: "sandbox", Annotations: map[string]string{"kubernetes.io/config.source": "file"}, Metadata: &runtimeapi.PodSandboxMetadata{Name: "job", Uid: "uid"}},
+				&runtimeapi.Container{Id: "app", PodSandboxId: "sandbox", State: runtimeapi.ContainerState_CONTAINER_EXITED}, "{}")
+			r.watch(time.Minute)
+			r.StopSandboxes()
+			r.watch(20 * time.Minute)
+			r.expectTold(want...)
 		})
 	}
 }

@@ -42,10 +42,9 @@ func (p *pass) readStatuses(ctx context.Context) {
 		}
 	})
 
-	// Only containerd shows, by the address, whether the network is still up.
 	var stopped []string
 	for _, sandbox := range p.runtime.sandboxes {
-		if r := p.record(sandbox.ID); !sandbox.Ready && !r.released && p.runtime.version.Name == "containerd" {
+		if r := p.record(sandbox.ID); !sandbox.Ready && !r.released && p.runtime.showsTeardown() {
 			r.statusUnread, stopped = true, append(stopped, sandbox.ID)
 		}
 	}
@@ -56,3 +55,7 @@ func (p *pass) readStatuses(ctx context.Context) {
 		}
 	})
 }
+
+// showsTeardown reports whether a stopped sandbox that has an address still has
+// its network. CRI-O goes on giving the address that it has freed.
+func (r *runtime) showsTeardown() bool { return r.version.Name == "containerd" }

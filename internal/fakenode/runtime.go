@@ -63,6 +63,15 @@ func (r *Runtime) Add(sandbox *runtimeapi.PodSandbox, container *runtimeapi.Cont
 	r.sandboxes, r.containers, r.info[container.Id] = append(r.sandboxes, sandbox), append(r.containers, container), info
 }
 
+// StopSandboxes makes every sandbox NotReady.
+func (r *Runtime) StopSandboxes() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, sandbox := range r.sandboxes {
+		sandbox.State = runtimeapi.PodSandboxState_SANDBOX_NOTREADY
+	}
+}
+
 // Version implements CRI.
 func (r *Runtime) Version(context.Context, *runtimeapi.VersionRequest) (*runtimeapi.VersionResponse, error) {
 	return &runtimeapi.VersionResponse{RuntimeName: r.name, RuntimeVersion: "1.0"}, nil
@@ -82,9 +91,9 @@ func (r *Runtime) ListContainers(_ context.Context, request *runtimeapi.ListCont
 		func(c *runtimeapi.Container) bool { return sandbox != "" && c.PodSandboxId != sandbox })}, nil
 }
 
-// PodSandboxStatus implements CRI.
+// PodSandboxStatus implements CRI. A sandbox never loses its address.
 func (r *Runtime) PodSandboxStatus(context.Context, *runtimeapi.PodSandboxStatusRequest) (*runtimeapi.PodSandboxStatusResponse, error) {
-	return &runtimeapi.PodSandboxStatusResponse{Status: &runtimeapi.PodSandboxStatus{}}, nil
+	return &runtimeapi.PodSandboxStatusResponse{Status: &runtimeapi.PodSandboxStatus{Network: &runtimeapi.PodSandboxNetworkStatus{Ip: "10.88.0.2"}}}, nil
 }
 
 // ContainerStatus implements CRI. Its error quotes a command, as a real runtime's can.
