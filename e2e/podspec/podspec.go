@@ -99,6 +99,7 @@ func security(pod *corev1.Pod, given corev1.SecurityContext) *runtimeapi.LinuxCo
 	}
 	if profile := given.AppArmorProfile; profile != nil && profile.LocalhostProfile != nil {
 		context.Apparmor = &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Localhost, LocalhostRef: *profile.LocalhostProfile}
+		context.ApparmorProfile = "localhost/" + *profile.LocalhostProfile //nolint:staticcheck // kubelet still sets it, and cri-dockerd reads no other
 	} else if profile != nil {
 		context.Apparmor = &runtimeapi.SecurityProfile{ProfileType: runtimeapi.SecurityProfile_Unconfined}
 	}

@@ -77,6 +77,7 @@ func TestSandboxNotReadyButAlive(t *testing.T) {
 	pod := node.Start(t, "not-ready", "hostNetwork: true")
 	node.Sh(t, "kill -KILL %s", node.PID(t, pod.SandboxID))
 	zombie := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, "NotReadyButAlive"))
+	stage.Must(t, pod.Stop("app"))
 	stage.Must(t, pod.StopSandbox())
 	agent.ExpectCleared(t, zombie)
 }
@@ -90,6 +91,7 @@ func TestSandboxDuplicated(t *testing.T) {
 	if zombie.SandboxID != older {
 		t.Errorf("blamed sandbox %s, want the older", zombie.SandboxID)
 	}
+	stage.Must(t, pod.Stop("app"))
 	_, err := node.CRI.StopPodSandbox(context.Background(), &runtimeapi.StopPodSandboxRequest{PodSandboxId: older})
 	stage.Must(t, err)
 	agent.ExpectCleared(t, zombie)

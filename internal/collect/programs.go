@@ -40,7 +40,7 @@ func (p *pass) runtimeLabels(r *record, first *process) ([]peer, error) {
 		if r.statusOf == "" && !shim.shim.conmon {
 			return nil, errors.New("CRI has not said which OCI runtime it uses")
 		}
-		pid, binary, runtime := shim.PID, cmp.Or(shim.shim.runtime, r.status.Binary, "runc"), r.state.Runtime
+		pid, binary, runtime := shim.PID, cmp.Or(shim.shim.runtime, r.status.Binary, r.spec.Binary, "runc"), r.state.Runtime
 		if r.programs, err = bounded.One(p.pool, "programs", func() ([]string, error) { return p.findPrograms(pid, binary, runtime) }); err != nil {
 			return nil, err
 		}

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/podlinger/podlinger/internal/hostfs"
 )
 
-// Spec is the little that is taken from a bundle's config.json. The file also
+// Spec is the little that is taken from a bundle. Its config.json also
 // holds the container's environment, which is never decoded.
 type Spec struct {
 	Namespace  string
@@ -19,6 +21,7 @@ type Spec struct {
 	IsSandbox  bool
 	SharedPIDs bool // the container is not the first process of its PID namespace
 	StopSignal string
+	Binary     string // the OCI runtime that containerd's shim runs, which Docker tells in no other way
 }
 
 // ReadSpec reads the bundle in dir.
@@ -47,8 +50,10 @@ func ReadSpec(dir string) (Spec, error) {
 	if err := decode(filepath.Join(dir, "config.json"), &config); err != nil {
 		return Spec{}, err
 	}
+	binary, _ := hostfs.ReadHead(filepath.Join(dir, "runtime"), 4096) // CRI-O's bundle has none
 	a := config.Annotations
 	return Spec{
+		Binary:     string(binary),
 		Namespace:  cmp.Or(a.Namespace, a.CRIONamespace),
 		Pod:        cmp.Or(a.Pod, a.CRIOPod),
 		PodUID:     cmp.Or(a.PodUID, a.CRIOPodUID),
