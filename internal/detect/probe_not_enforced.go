@@ -2,11 +2,9 @@ package detect
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/podlinger/podlinger/internal/catalog"
-	"github.com/podlinger/podlinger/internal/history"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/report"
@@ -35,7 +33,9 @@ func (s *scene) notEnforced(kind report.Kind, which look.Handlers, effect string
 			continue
 		}
 		past, needed := s.history.Container(container.ID), probe.Threshold+2
-		retried := s.retriedRounds(past, spec, probe, needed)
+		unkilled := s.unkilled(past, spec, probe, needed)
+		retried := retriedRounds(past, unkilled, probe)
+		timed := rounds(retried, span(probe), probe)
 		leaks := s.foundInContainer(report.ExecProbeLeak, container.ID)
 		failing := past.ExecErrors.Count >= attempts*needed && s.now-past.ExecErrors.Last <= 2*probe.Period+s.config.SampleInterval &&
 			past.ExecErrors.Last-past.ExecErrors.First >= time.Duration(needed-1)*probe.Period
@@ -46,12 +46,17 @@ func (s *scene) notEnforced(kind report.Kind, which look.Handlers, effect string
 
 		var c *Candidate
 		switch {
-		case rounds(retried, span(probe), probe) >= needed:
+		case timed >= needed || tooManyForOneTry(unkilled, spec, probe, needed):
 			c = s.raiseForContainer(kind, catalog.TimeoutIgnored, container)
-			c.Onset = retried[0]
 			c.Summary = fmt.Sprintf("The %s probe errors at every round instead of failing, %s. At the %s timeout the runtime returns an error and does not kill the probe; "+
 				"kubelet tries three times, which is why up to three run at once, then discards the result.", which, effect, text.Duration(probe.Timeout))
-			c.fact(look.SourceProc, fmt.Sprintf("In %s the probe was started three times, a timeout apart. Kubelet retries only after an error.", text.Count(rounds(retried, span(probe), probe), "round")))
+			if timed >= needed {
+				c.Onset = retried[0]
+				c.fact(look.SourceProc, fmt.Sprintf("In %s the probe was started three times, a timeout apart. Kubelet retries only after an error.", text.Count(timed, "round")))
+			} else {
+				c.Onset = unkilled[0].Start
+				c.fact(look.SourceProc, fmt.Sprintf("In %s the probe was started %s, over twice a round. Kubelet retries only after an error.", s.ago(c.Onset), text.Count(len(unkilled), "time")))
+			}
 		case reported && (failing || len(leaks) > 0):
 			c = s.raiseForContainer(kind, catalog.ProbeErrors, container)
 			c.Onset = max(errored.First, container.Started)
@@ -78,34 +83,6 @@ func (s *scene) notEnforced(kind report.Kind, which look.Handlers, effect string
 		c.advise("Make the probe fail, not error. Until then nothing guards this container.", mend,
 			s.restart("Restart it now, if it is sick", "Kubelet will not.", container))
 	}
-}
-
-// retriedRounds returns the starts of the recent overstays that were followed by two more attempts.
-func (s *scene) retriedRounds(past *history.Container, spec look.ContainerSpec, probe look.Handler, needed int) []look.Time {
-	var starts []look.Time
-	for _, session := range past.Sessions {
-		if session.Runs&probe.Is != 0 {
-			starts = append(starts, session.Start)
-		}
-	}
-	next := func(after look.Time) (look.Time, bool) {
-		i := slices.IndexFunc(starts, func(start look.Time) bool { return isRetry(start-after, probe) })
-		return starts[max(i, 0)], i >= 0
-	}
-	var retried []look.Time
-	for _, session := range past.Sessions {
-		// Past its timeout and not killed; an ordinary failure is neither retried nor left alive.
-		if session.Runs&probe.Is == 0 || session.LeaderSeen-session.Began <= probe.Timeout+time.Second ||
-			s.now-session.Start > time.Duration(needed+2)*span(probe)+s.allowance(spec, session.Runs) {
-			continue
-		}
-		if second, ok := next(session.Start); ok {
-			if _, ok := next(second); ok {
-				retried = append(retried, session.Start)
-			}
-		}
-	}
-	return retried
 }
 
 // erroring reports whether kubelet's events say that this container's probe errors, and no longer fails.

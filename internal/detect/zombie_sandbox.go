@@ -16,6 +16,9 @@ import (
 // when nothing else shows that it is stuck. Kubelet collects each minute.
 const uncollected = 15 * time.Minute
 
+// sandboxStart is how long kubelet waits for a new sandbox.
+const sandboxStart = 2 * requestTimeout
+
 // zombieSandbox finds a sandbox about which CRI, /proc and the API server disagree.
 func zombieSandbox(s *scene) {
 	const kind = report.ZombieSandbox
@@ -92,7 +95,7 @@ func (s *scene) disagreement(sandbox *look.Sandbox) *Candidate {
 			look.SourceCRI, fmt.Sprintf("Sandbox %s was followed by %s, and never stopped.", id, text.ShortID(s.sandboxes[sandbox.Pod.UID][newer].ID)))
 		c.Onset = s.sandboxes[sandbox.Pod.UID][newer].Created
 		s.adviseStop(c, sandbox)
-	case sandbox.Ready:
+	case sandbox.Ready, s.beingMade(sandbox):
 	case live > 0:
 		c = raise(catalog.NotReadyButAlive, "The runtime calls this pod's sandbox NotReady, but processes still run in it.",
 			look.SourceProc, fmt.Sprintf("Sandbox %s and its containers have %s.", id, text.Count(live, "live process")))
@@ -109,6 +112,12 @@ func (s *scene) disagreement(sandbox *look.Sandbox) *Candidate {
 		s.adviseStop(c, sandbox)
 	}
 	return c
+}
+
+// beingMade allows for cri-dockerd, which lists a running sandbox as NotReady until its network is up.
+func (s *scene) beingMade(sandbox *look.Sandbox) bool {
+	return s.look.Runtime.Name == "docker" && s.now-sandbox.Created < sandboxStart &&
+		!slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool { return c.SandboxID == sandbox.ID })
 }
 
 func (s *scene) adviseMissedExit(c *Candidate) {

@@ -1,0 +1,65 @@
+package detect_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/detect"
+	"github.com/podlinger/podlinger/internal/history"
+	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/report"
+)
+
+func raises(l *look.Look, past *history.History, kind report.Kind) bool {
+	past.AddLook(l)
+	return slices.ContainsFunc(detect.Judge(l, past, new(config.Default())).Candidates, func(c *detect.Candidate) bool { return c.Kind == kind })
+}
+
+// The runtime is so busy that a round's attempts start together, and not a timeout apart.
+func TestRetriesAreToldByTheirNumber(t *testing.T) {
+	for name, c := range map[string]struct {
+		probes   []look.Handlers
+		perRound int
+		want     bool
+	}{
+		"three tries":                   {[]look.Handlers{look.LivenessProbe}, 3, true},
+		"one try":                       {[]look.Handlers{look.LivenessProbe}, 1, false},
+		"one try, and a person's":       {[]look.Handlers{look.LivenessProbe}, 2, false},
+		"three probes with one command": {[]look.Handlers{look.LivenessProbe, look.ReadinessProbe, look.StartupProbe}, 3, false},
+	} {
+		spec, runs := look.ContainerSpec{Name: "app"}, look.Handlers(0)
+		for _, probe := range c.probes {
+			spec.Handlers = append(spec.Handlers, look.Handler{Is: probe, Action: look.ActionExec, Timeout: 2 * time.Second, Period: 10 * time.Second, Threshold: 3})
+			runs |= probe
+		}
+		past, first := history.New(), running(spec)
+		first.At -= 2 * time.Minute
+		past.AddLook(first)
+		for i := range 8 * c.perRound {
+			start := now - 85*time.Second + time.Duration(i/c.perRound)*10*time.Second + time.Duration(i%c.perRound)*100*time.Millisecond
+			exec := look.Process{PID: 100 + i, Session: 100 + i, State: "S", Exec: true, Start: start, Runs: runs}
+			past.AddSample(&look.Sample{At: start + 5*time.Second, Containers: map[string][]look.Process{"id": {exec}}})
+		}
+		if got := raises(running(spec), past, report.LivenessNotEnforced); got != c.want {
+			t.Errorf("%s: raised is %t", name, got)
+		}
+	}
+}
+
+func TestOnlyDockersNewSandboxMayRunWhileNotReady(t *testing.T) {
+	for _, c := range []struct {
+		runtime string
+		age     time.Duration
+		want    bool
+	}{{"docker", time.Minute, false}, {"docker", 5 * time.Minute, true}, {"containerd", time.Minute, true}} {
+		l := running(look.ContainerSpec{Name: "app"})
+		sandbox := &l.Sandboxes[0]
+		sandbox.Ready, sandbox.Created, sandbox.Task = false, now-c.age, l.Containers[0].Task
+		l.Runtime.Name, l.Containers = c.runtime, nil
+		if got := raises(l, history.New(), report.ZombieSandbox); got != c.want {
+			t.Errorf("%s, %s old: raised is %t", c.runtime, c.age, got)
+		}
+	}
+}
