@@ -37,9 +37,10 @@ func TestAgentUnderStress(t *testing.T) {
 		steady(t)
 	})
 	t.Run("10,000 zombies in one pod", func(t *testing.T) {
-		pod := node.Start(t, "ten-thousand", `{hostNetwork: true, containers: [{command: [workload, zombies, "10000"]}]}`)
+		pod := node.Start(t, "ten-thousand", `{hostNetwork: true, containers: [{command: [sh, -c,
+  'workload siblings 10000 & (while :; do (sleep 0.1 &); sleep 2; done) & exec sleep 86400']}]}`)
 		zombies := agent.Expect(t, func(f report.Finding) bool {
-			return stage.Of(pod.Name, report.DefunctProcesses, "")(f) && f.ProcessCount == 10000
+			return stage.Of(pod.Name, report.DefunctProcesses, "")(f) && f.ProcessCount >= 10000
 		})
 		steady(t)
 		pod.Remove(t)

@@ -2,6 +2,7 @@
 //
 //	workload headless [FILE]   end the main thread; another goes on, appending to FILE
 //	workload zombies N         leave N children unreaped
+//	workload siblings N        leave its parent N children, which is far quicker
 //	workload serve PORT        answer HTTP; /hang never answers, /health fails once /tmp/sick exists
 package main
 
@@ -24,11 +25,13 @@ func main() {
 	case len(args) >= 1 && args[0] == "headless":
 		headless(args[1:])
 	case len(args) == 2 && args[0] == "zombies":
-		zombies(args[1])
+		zombies(count(args[1]))
+	case len(args) == 2 && args[0] == "siblings":
+		siblings(count(args[1]))
 	case len(args) == 2 && args[0] == "serve":
 		serve(args[1])
 	default:
-		log.Fatal("usage: workload headless [FILE] | zombies N | serve PORT")
+		log.Fatal("usage: workload headless [FILE] | zombies N | siblings N | serve PORT")
 	}
 }
 
@@ -44,11 +47,22 @@ func headless(files []string) {
 	_, _, _ = syscall.Syscall(syscall.SYS_EXIT, 0, 0, 0)
 }
 
-func zombies(count string) {
-	n, err := strconv.Atoi(count)
+func count(text string) int {
+	n, err := strconv.Atoi(text)
 	if err != nil {
 		log.Fatal(err)
 	}
+	return n
+}
+
+// siblings copies no memory: each is a vfork whose exec fails.
+func siblings(n int) {
+	for range n {
+		_, _ = syscall.ForkExec("/none", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: syscall.CLONE_PARENT}})
+	}
+}
+
+func zombies(n int) {
 	for range n {
 		if pid, _, errno := syscall.RawSyscall6(syscall.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0, 0, 0, 0); errno == 0 && pid == 0 {
 			_, _, _ = syscall.RawSyscall(syscall.SYS_EXIT_GROUP, 0, 0, 0)
