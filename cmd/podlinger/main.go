@@ -33,7 +33,7 @@ func main() {
 	}
 	// The heap is small, and a look's garbage would otherwise double it.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
+		debug.SetGCPercent(40)
 	}
 	// client-go would log each retry; a source's failure is told once.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
