@@ -26,7 +26,7 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("testnode: ")
 	var config node.Config
-	flag.StringVar(&config.Suite, "suite", "trixie", "Debian release: bookworm, trixie or forky")
+	flag.StringVar(&config.Suite, "suite", "trixie", "Debian release: bookworm or trixie")
 	flag.StringVar(&config.Runtime, "runtime", node.Containerd, "CRI runtime: containerd, or with -binaries crio or cri-dockerd")
 	flag.IntVar(&config.Cgroup, "cgroup", 2, "cgroup version")
 	flag.StringVar(&config.Driver, "driver", "systemd", "cgroup driver: systemd or cgroupfs")
