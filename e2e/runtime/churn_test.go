@@ -15,7 +15,10 @@ import (
 	"github.com/podlinger/podlinger/e2e/stage"
 )
 
-var soak = flag.Duration("soak", 0, "first look for false alarms for this long, and keep the churn going under every scenario")
+var (
+	soak      = flag.Duration("soak", 0, "first look for false alarms for this long, under churn")
+	withChurn = flag.Bool("churn", false, "keep pods coming and going under every scenario, as -soak does too")
+)
 
 // churn starts, execs into and stops containers, for as long as the tests run.
 type churn struct {
@@ -26,6 +29,9 @@ type churn struct {
 }
 
 var churning churn
+
+// restUnderFaults leaves the one core time for the scenarios.
+const restUnderFaults = time.Minute
 
 // pauseChurn holds the churn back until the test ends.
 func pauseChurn(t *testing.T) {

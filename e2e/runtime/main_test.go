@@ -61,6 +61,10 @@ func TestMain(m *testing.M) {
 		if *soak > 0 && !stage.Script(soakHealthy) {
 			t.Errorf("the soak failed")
 		}
+		churning.rest.Store(int64(restUnderFaults))
+		if *withChurn && *soak == 0 {
+			go churning.run()
+		}
 		node.Write(t, "/run/podlinger.yaml", settings)
 		node.Sh(t, "systemd-run -q --collect -u podlinger -p Restart=always -p StartLimitIntervalSec=0 -p Nice=-5 -p StandardError=truncate:/run/podlinger.log podlinger agent --log.format json %s", flags)
 		t.Cleanup(func() { node.Sh(t, "systemctl stop podlinger") })
@@ -73,6 +77,9 @@ func TestMain(m *testing.M) {
 		}
 		if m.Run() != 0 {
 			t.Errorf("a scenario failed")
+		}
+		if lifecycles := churning.lifecycles.Load(); lifecycles > 0 {
+			log.Printf("the churn made %d lifecycles and %d execs", lifecycles, churning.execs.Load())
 		}
 	})
 	if !passed {

@@ -56,7 +56,7 @@ func soakHealthy(t stage.T) {
 	if log.Printf("middle third %+v, last third %+v", middle, last); last.anonymousKiB > middle.anonymousKiB*5/4 || last.goroutines > middle.goroutines+2 || last.descriptors > middle.descriptors+2 {
 		t.Errorf("the agent grew")
 	}
-	churning.rest.Store(int64(time.Minute))
+
 }
 
 func measure(t stage.T) (f footprint) {
