@@ -22,7 +22,7 @@ func BenchmarkLook(b *testing.B) {
 			node.Fake(fakenode.Process{Parent: pod.Init, Session: pod.Init, Cgroup: pod.Cgroup, Args: []string{"app"}})
 		}
 	}
-	pods, podsErr := kube.OpenFiles(node.Root+"/pods", collect.SystemClock)
+	pods, podsErr := kube.OpenFiles(node.Root+"/pods", "node", collect.SystemClock)
 	collector, err := collect.New(collect.Options{Host: hostfs.FS{node.Root}, ProcRoot: node.Root + "/proc", AuditLog: "/none", Pods: pods, Clock: collect.SystemClock})
 	if err := errors.Join(podsErr, err); err != nil {
 		b.Fatal(err)

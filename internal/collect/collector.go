@@ -125,6 +125,7 @@ func (c *Collector) Look(ctx context.Context, suspects []string) *look.Look {
 	p.report(look.SourceAppArmor, p.readConfinement(ctx))
 	p.report(look.SourceAuditLog, p.readDenials())
 	p.readSuspects(ctx, suspects)
+	p.readVolumes()
 	p.aimSampler()
 	p.forget()
 	return p.look

@@ -1,11 +1,7 @@
 package collect
 
 import (
-	"context"
 	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/podlinger/podlinger/apparmor"
 	"github.com/podlinger/podlinger/cri"
@@ -71,30 +67,4 @@ func (p *pass) forget() {
 // it. Kata, gVisor and Wasm shims have other types.
 func (r *record) native() bool {
 	return r.root != "" || strings.Contains(r.status.RuntimeType, ".runc.") && !strings.Contains(r.status.Binary, "runsc")
-}
-
-const (
-	statusTimeout = 5 * time.Second
-	// statusBudget ends a round of calls; those left wait for the next look.
-	statusBudget = 10 * time.Second
-	statusCalls  = 4 // at once
-)
-
-// askEach makes one call for each item, within the budget.
-func askEach[T any](ctx context.Context, items []T, ask func(context.Context, T)) {
-	began := time.Now()
-	var group errgroup.Group
-	group.SetLimit(statusCalls)
-	for _, item := range items {
-		if time.Since(began) > statusBudget || ctx.Err() != nil {
-			break
-		}
-		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-			defer cancel()
-			ask(ctx, item)
-			return nil
-		})
-	}
-	_ = group.Wait()
 }

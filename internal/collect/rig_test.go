@@ -35,7 +35,7 @@ func newRig(t *testing.T, runtime string) *rig {
 	t.Parallel()
 	r := &rig{Node: fakenode.New(t, runtime), t: t, settings: config.Default(), boot: 100 * time.Hour, wall: time.Now()}
 	clock := func() (look.Time, time.Time) { return r.boot, r.wall }
-	pods, err := kube.OpenFiles(r.Root+"/pods", clock)
+	pods, err := kube.OpenFiles(r.Root+"/pods", "node", clock)
 	if err == nil {
 		r.collector, err = collect.New(collect.Options{Node: "node", Host: hostfs.FS{r.Root}, ProcRoot: r.Root + "/proc", AuditLog: r.settings.AuditLog, Pods: pods, Clock: clock})
 	}

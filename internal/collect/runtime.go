@@ -18,9 +18,6 @@ import (
 	"github.com/podlinger/podlinger/internal/text"
 )
 
-// listTimeout is long for a list, which a runtime serves from memory.
-const listTimeout = 10 * time.Second
-
 // runtime is the connection to CRI, and its last whole answer.
 type runtime struct {
 	host     hostfs.FS
@@ -44,6 +41,14 @@ func (p *pass) listRuntime(ctx context.Context) error {
 	return err
 }
 
+// listTimeout is long for lists that a runtime serves from memory. cri-dockerd has to ask dockerd.
+func (r *runtime) listTimeout() time.Duration {
+	if r.version.Name == "docker" {
+		return 30 * time.Second
+	}
+	return 10 * time.Second
+}
+
 func (r *runtime) disconnect() {
 	if r.client != nil {
 		_ = r.client.Close()
@@ -57,7 +62,7 @@ func (r *runtime) list(ctx context.Context, expectedSockets []string) (look.Runt
 			return fault, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	ctx, cancel := context.WithTimeout(ctx, r.listTimeout())
 	defer cancel()
 	// Containers first: each one's sandbox is then in the second list.
 	containers, err := r.client.Containers(ctx)
@@ -79,10 +84,11 @@ func (r *runtime) connect(ctx context.Context, expectedSockets []string) (look.R
 	var failure error
 	var idle []string
 	for _, endpoint := range r.candidates(expectedSockets) {
-		expected := endpoint == r.endpoint || slices.Contains(expectedSockets, endpoint)
+		known := endpoint == r.endpoint
+		expected := known || slices.Contains(expectedSockets, endpoint)
 		busy, err := r.try(ctx, endpoint)
 		switch {
-		case err == nil && (busy || endpoint == r.endpoint || r.given != ""):
+		case err == nil && (busy || known || r.given != ""):
 			return "", nil
 		case err == nil:
 			r.disconnect()
@@ -119,14 +125,15 @@ func (r *runtime) candidates(expectedSockets []string) []string {
 	return all
 }
 
-// try connects, and reports whether the runtime has any sandbox. Only a
-// runtime that has one, or the first to answer, is remembered as the node's.
+// try connects, and reports whether the runtime has a Ready sandbox: one that the
+// node has left may still list old ones. Only a runtime that has one, or the first
+// to answer, is remembered as the node's.
 func (r *runtime) try(ctx context.Context, endpoint string) (busy bool, err error) {
 	socket := r.host.Path(endpoint)
 	if _, err := os.Stat(socket); err != nil {
 		return false, errors.Unwrap(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	ctx, cancel := context.WithTimeout(ctx, r.listTimeout())
 	defer cancel()
 	if r.client, err = cri.Dial(socket); err != nil {
 		return false, err
@@ -140,10 +147,11 @@ func (r *runtime) try(ctx context.Context, endpoint string) (busy bool, err erro
 		r.disconnect()
 		return false, err
 	}
-	if len(sandboxes) > 0 || r.endpoint == "" || r.endpoint == endpoint {
+	busy = slices.ContainsFunc(sandboxes, func(s cri.Sandbox) bool { return s.Ready })
+	if busy || r.endpoint == "" || r.endpoint == endpoint {
 		r.endpoint, r.version = endpoint, version
 	}
-	return len(sandboxes) > 0, nil
+	return busy, nil
 }
 
 // faultOf blames the runtime only for what cannot be a fault of ours.

@@ -96,3 +96,15 @@ func TestOnlyOnContainerdDoesAStoppedSandboxsAddressMeanAFailedTeardown(t *testi
 		})
 	}
 }
+
+// The node has moved to containerd. cri-dockerd, whose socket is tried first, still lists an old sandbox.
+func TestARuntimeThatTheNodeHasLeftIsNotTakenForItsOwn(t *testing.T) {
+	r := newRig(t, "containerd")
+	r.AddPod("healthy", fakenode.Containerd)
+	old := fakenode.NewRuntime("docker")
+	old.Add(&runtimeapi.PodSandbox{Id: "old", State: runtimeapi.PodSandboxState_SANDBOX_NOTREADY}, &runtimeapi.Container{Id: "app", PodSandboxId: "old"}, "{}")
+	old.Serve(t, r.Root+"/run/cri-dockerd.sock")
+	r.watch(10 * time.Minute)
+	r.expectTold()
+	r.expectCheck("", report.CheckClear)
+}

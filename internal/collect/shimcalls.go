@@ -34,9 +34,11 @@ func (p *pass) askShims(ctx context.Context, troubled map[string]bool) {
 	slices.SortStableFunc(rest, byTurn)
 	askEach(ctx, append(urgent, rest[:min(len(rest), shimsInTurn)]...), func(ctx context.Context, id string) {
 		r := p.records[id]
-		status, err := p.runtime.client.SandboxStatus(ctx, id, p.runtime.version.Name == "containerd")
+		// Only containerd asks the shim. cri-dockerd's answer waits for any CNI call on that pod.
+		asksShim := p.runtime.version.Name == "containerd"
+		status, err := p.runtime.client.SandboxStatus(ctx, id, asksShim)
 		r.shimAsked, r.ip = p.looks, cmp.Or(text.Clean(status.IP), r.ip)
-		r.shimHung = status.ShimSilent || errors.Is(err, context.DeadlineExceeded)
+		r.shimHung = status.ShimSilent || asksShim && errors.Is(err, context.DeadlineExceeded)
 		r.statusUnread = err != nil && !r.shimHung && !errors.Is(err, cri.ErrNotFound)
 	})
 	for i := range p.look.Sandboxes {

@@ -138,7 +138,7 @@ func (p *pass) isOurs(s *shim, addresses []string, children []*process) bool {
 	case s.conmon:
 		return p.runtime.version.Name == "cri-o" && !s.podman
 	case p.runtime.version.Name == "docker":
-		return slices.ContainsFunc(children, func(child *process) bool { return child.place.PodUID != "" })
+		return s.namespace == dockerNamespace && slices.ContainsFunc(children, func(child *process) bool { return child.place.PodUID != "" })
 	default:
 		return s.namespace == containerdNamespace && slices.Contains(addresses, s.address)
 	}

@@ -24,7 +24,7 @@ func (c *Collector) expectedSockets() []string {
 			crioPods = crioPods || s.conmon && !s.podman
 		} else if p.place.PodUID != "" && !dockerPods {
 			parent := c.table.byPID[p.PPID]
-			dockerPods = parent != nil && parent.shim != nil && parent.shim.namespace == "moby" && !parent.shim.nested
+			dockerPods = parent != nil && parent.shim != nil && parent.shim.namespace == dockerNamespace && !parent.shim.nested
 		}
 	}
 	if crioPods && !c.table.runs("crio") {

@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	dockerNamespace     = "moby"
 	containerdNamespace = "k8s.io"
 	containerdRoot      = "/run/containerd/runc/" + containerdNamespace
 )

@@ -2,6 +2,8 @@ package collect
 
 import (
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/look"
@@ -57,4 +59,24 @@ func (p *pass) readStopping(container *look.Container) *look.Stopping {
 		stopping.Frozen, stopping.Unread = text.Clean(frozen), stopping.Unread || err != nil && !procfs.Gone(err)
 	}
 	return stopping
+}
+
+// readVolumes reads the node's mount table if any pod is past its deadline.
+func (p *pass) readVolumes() {
+	mounts := sync.OnceValues(func() ([]procfs.Mount, error) {
+		return bounded.One(p.pool, "mounts", func() ([]procfs.Mount, error) { return p.proc.Mounts(1) })
+	})
+	for i := range p.look.Pods {
+		pod := &p.look.Pods[i]
+		if !pod.Deleting() || p.look.At < pod.Deadline || !p.look.OK(look.SourceProc) {
+			continue
+		}
+		all, err := mounts()
+		pod.VolumesRead = err == nil
+		for _, mount := range all {
+			if strings.Contains(mount.Point, "/pods/"+pod.UID+"/volume") {
+				pod.Volumes = append(pod.Volumes, look.Volume{Point: text.Clean(mount.Point), Type: text.Clean(mount.Type)})
+			}
+		}
+	}
 }

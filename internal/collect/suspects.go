@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/look"
-	"github.com/podlinger/podlinger/internal/text"
-	"github.com/podlinger/podlinger/procfs"
 )
 
 // eventCache is a suspect pod's events.
@@ -29,7 +24,7 @@ const (
 	eventsPerLook = 4
 )
 
-// readSuspects reads what costs the API server or the kernel too much to read for every pod.
+// readSuspects reads their events, which cost the API server too much to read for every pod.
 func (p *pass) readSuspects(ctx context.Context, suspects []string) {
 	now := p.look.At
 	var due []string
@@ -64,27 +59,6 @@ func (p *pass) readSuspects(ctx context.Context, suspects []string) {
 	for i := range p.look.Pods {
 		if pod := &p.look.Pods[i]; p.events[pod.UID] != nil {
 			pod.Events, pod.EventsRead = p.events[pod.UID].events, p.events[pod.UID].ok
-		}
-	}
-	p.readVolumes()
-}
-
-// readVolumes reads the node's mount table if any pod is past its deadline.
-func (p *pass) readVolumes() {
-	mounts := sync.OnceValues(func() ([]procfs.Mount, error) {
-		return bounded.One(p.pool, "mounts", func() ([]procfs.Mount, error) { return p.proc.Mounts(1) })
-	})
-	for i := range p.look.Pods {
-		pod := &p.look.Pods[i]
-		if !pod.Deleting() || p.look.At < pod.Deadline || !p.look.OK(look.SourceProc) {
-			continue
-		}
-		all, err := mounts()
-		pod.VolumesRead = err == nil
-		for _, mount := range all {
-			if strings.Contains(mount.Point, "/pods/"+pod.UID+"/volume") {
-				pod.Volumes = append(pod.Volumes, look.Volume{Point: text.Clean(mount.Point), Type: text.Clean(mount.Type)})
-			}
 		}
 	}
 }

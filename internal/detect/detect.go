@@ -90,15 +90,16 @@ func (s *scene) silenced(c *Candidate) bool {
 		matched, _ := path.Match(pattern, c.Namespace)
 		return matched && c.Namespace != ""
 	})
-	// Nobody is told, but neither may a drain be called safe.
-	if ignored && c.Reason == catalog.WillHang {
-		s.cannotJudge(c.Kind, look.PodRef{Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}, "its namespace is ignored in the agent's config")
-	}
 	pod := s.pods[c.PodUID]
 	if pod == nil && c.ContainerID != "" {
 		pod = &s.history.Container(c.ContainerID).Pod
 	}
 	// A pod cannot hide what is wrong with the node.
 	annotated := pod != nil && c.Scope == report.ScopeWorkload && slices.Contains(pod.Ignore, c.Kind)
-	return !s.config.Kinds[c.Kind].Enabled || ignored || annotated
+	silenced := !s.config.Kinds[c.Kind].Enabled || ignored || annotated
+	// Nobody is told, but neither may a drain be called safe. This is the check that says whether a pod can be stopped.
+	if silenced && c.PodUID != "" && catalog.HangsAStop(&c.Finding) {
+		s.cannotJudge(report.KillWouldBeDenied, look.PodRef{Namespace: c.Namespace, Name: c.Pod, UID: c.PodUID}, "a "+string(c.Kind)+" that would hang its stop is silenced")
+	}
+	return silenced
 }

@@ -91,7 +91,11 @@ func (s *scene) explainDenial(c *Candidate, container *look.Container) {
 	c.AppArmor = denialOf(*verdict.Kill, refusedSignals(verdict))
 	c.Summary += " " + describeRefusal(*verdict.Kill, c.AppArmor.Signals)
 	c.fact(look.SourceAppArmor, describeLabels(verdict))
-	c.advise(noForce+" Restarting the runtime is not enough: it never reloads a profile.",
+	advice := noForce
+	if s.look.Runtime.Name != "cri-o" {
+		advice += " Restarting the runtime is not enough: it never reloads a profile."
+	}
+	c.advise(advice,
 		append([]report.Step{s.freePod(container)}, s.mendProfile(*verdict.Kill, c.AppArmor, verdict)...)...)
 }
 

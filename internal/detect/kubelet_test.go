@@ -1,6 +1,7 @@
 package detect_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -45,6 +46,21 @@ func deleted(l *look.Look, ago, grace time.Duration, events ...look.Event) *look
 	return l
 }
 
+func judge(l *look.Look, settings *config.Config) detect.Result {
+	past := history.New()
+	past.AddLook(l)
+	return detect.Judge(l, past, settings)
+}
+
+func TestASilencedHangLeavesAStopUnknown(t *testing.T) {
+	l := running(hooked(look.PostStart, look.ActionHTTP))
+	l.Pods[0].Ignore = []report.Kind{report.HookStuck}
+	result := judge(l, new(config.Default()))
+	if len(result.Candidates) > 0 || !slices.ContainsFunc(result.Blind, func(b detect.Blind) bool { return b.Kind == report.KillWouldBeDenied && b.PodUID == "uid" }) {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestKubeletsSlowPaths(t *testing.T) {
 	app, later := look.ContainerSpec{Name: "app"}, look.ContainerSpec{Name: "later", Waiting: true}
 	event := func(class look.EventClass, ago time.Duration) look.Event {
@@ -66,10 +82,9 @@ func TestKubeletsSlowPaths(t *testing.T) {
 		"deleted after it":                                               {deleted(running(app, later), 5*time.Minute, time.Second, event(look.Pulling, 9*time.Minute), event(look.Pulled, 8*time.Minute)), "confirmed Unexplained"},
 		"kubelet restarted during the grace period":                      {restarted, "suspected Unexplained"},
 	} {
-		past := history.New()
-		past.AddLook(c.look)
+
 		var got string
-		for _, candidate := range detect.Judge(c.look, past, new(config.Default())).Candidates {
+		for _, candidate := range judge(c.look, new(config.Default())).Candidates {
 			got += string(candidate.Confidence) + " " + candidate.Reason
 		}
 		if got != c.want {

@@ -34,6 +34,7 @@ func orphanedContainer(s *scene) {
 			c.Reason, c.Confidence = catalog.Empty, report.Suspected
 			c.Summary = fmt.Sprintf("Container %s has ended, and its state was left behind. ", text.ShortID(stray.ID))
 		}
+		s.doubtOnDocker(c)
 		c.Summary += holdings(live, stray.Memory, stray.IP)
 		s.setProcesses(c, live)
 		if stray.Root != "" {
@@ -54,4 +55,12 @@ func (s *scene) removeStray(stray look.Stray) report.Step {
 		script = fmt.Sprintf("%s --root %s delete --force %s", stray.Runtime, text.Quote(stray.Root), text.Quote(stray.ID))
 	}
 	return s.onNode("Remove container "+cmp.Or(stray.Name, text.ShortID(stray.ID)), "This kills it without warning.", script)
+}
+
+// doubtOnDocker allows for a pod that holds Docker's socket, and starts containers of its own in its own cgroup.
+func (s *scene) doubtOnDocker(c *Candidate) {
+	if s.look.Runtime.Name == "docker" && slices.ContainsFunc(s.sandboxes[c.PodUID], func(sandbox *look.Sandbox) bool { return sandbox.Ready }) {
+		c.Confidence = report.Suspected
+		c.fact(look.SourceCRI, "Its pod still runs, and may have started it through Docker's socket.")
+	}
 }

@@ -55,6 +55,7 @@ func orphanedShim(s *scene) {
 			}
 			steps = append(steps, s.removeStray(stray))
 		}
+		s.doubtOnDocker(c)
 		s.setProcesses(c, processes)
 		c.Summary += holdings(processes, memory, ip)
 		c.fact(look.SourceProc, fmt.Sprintf("PID %d, started %s ago, is the shim of %s, which CRI does not have running.", shim.Process.PID, s.ago(shim.Process.Start), text.ShortID(shim.ID)))

@@ -78,6 +78,9 @@ func (s *scene) mendProfile(refusal look.Refusal, denial *report.Denial, verdict
 		return []report.Step{reload, note(forGood, "Refresh the snap to a revision whose profile has the rule: a snap's files cannot be edited.")}
 	case file != "":
 		return []report.Step{reload, note(forGood, fmt.Sprintf("Add %q to %s, and to wherever that file is distributed from.", rule, file))}
+	case strings.HasPrefix(profile, "crio-default"):
+		return []report.Step{note(now, fmt.Sprintf("Upgrade CRI-O to a release whose built-in profile has %q, and restart it. It replaces the profile at each start, and running pods are left alone.", rule)),
+			note(forGood, "Put that release in the node's image.")}
 	case !builtIn.MatchString(profile):
 		return []report.Step{note(now, fmt.Sprintf("No file on this node defines profile %s. Add %q at its source, such as an AppArmorProfile object, and load it again.", profile, rule)),
 			note(forGood, "The change at the source is the lasting one.")}

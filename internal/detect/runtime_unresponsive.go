@@ -32,8 +32,8 @@ func runtimeUnresponsive(s *scene) {
 	for i := range s.look.Sandboxes {
 		sandbox := &s.look.Sandboxes[i]
 		shim := s.shimOf(sandbox)
-		stopped := isStopped(shim)
-		if !sandbox.ShimHung && !stopped {
+		suspended := isSuspended(shim)
+		if !sandbox.ShimHung && !suspended {
 			if sandbox.StatusUnread && sandbox.Ready {
 				s.cannotJudge(kind, sandbox.Pod, "the runtime gave no status for its sandbox")
 			}
@@ -48,7 +48,7 @@ func runtimeUnresponsive(s *scene) {
 			s.setProcesses(c, []look.Process{shim.Process})
 			c.fact(look.SourceProc, fmt.Sprintf("The shim, PID %d, is in state %s.", shim.Process.PID, shim.Process.State))
 		}
-		if stopped {
+		if suspended {
 			c.advise("Resume the shim: a signal or a debugger has stopped it. "+noForce,
 				s.onNode("Resume the shim", "It then catches up, and nothing is lost.", fmt.Sprint("kill -CONT ", shim.Process.PID)))
 		} else {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/podlinger/podlinger/internal/catalog"
 	"github.com/podlinger/podlinger/internal/config"
 	"github.com/podlinger/podlinger/internal/detect"
 	"github.com/podlinger/podlinger/internal/history"
@@ -60,6 +61,31 @@ func TestOnlyDockersNewSandboxMayRunWhileNotReady(t *testing.T) {
 		l.Runtime.Name, l.Containers = c.runtime, nil
 		if got := raises(l, history.New(), report.ZombieSandbox); got != c.want {
 			t.Errorf("%s, %s old: raised is %t", c.runtime, c.age, got)
+		}
+	}
+}
+
+func TestOnDockerARunningPodMayHaveContainersOfItsOwn(t *testing.T) {
+	for runtime, want := range map[string]report.Confidence{"docker": report.Suspected, "containerd": report.Confirmed} {
+		l := running(look.ContainerSpec{Name: "app"})
+		l.Runtime.Name, l.Strays = runtime, []look.Stray{{ID: "job", Pod: l.Pods[0].PodRef, Task: l.Containers[0].Task}}
+		if got := judge(l, new(config.Default())).Candidates; len(got) != 1 || got[0].Confidence != want {
+			t.Errorf("%s: got %+v", runtime, got)
+		}
+	}
+}
+
+func TestAPastFailureOfTheCNIIsNotTheCause(t *testing.T) {
+	for _, c := range []struct {
+		runtime string
+		ready   bool
+		ago     time.Duration
+		blamed  bool
+	}{{"cri-o", true, time.Minute, true}, {"cri-o", false, time.Minute, false}, {"docker", false, time.Minute, true}, {"docker", false, time.Hour, false}} {
+		l := deleted(running(look.ContainerSpec{Name: "app"}), 2*time.Hour, time.Second, look.Event{Class: look.NetworkFailed, Tally: look.Tally{Count: 1, Last: now - c.ago}})
+		l.Runtime.Name, l.Sandboxes[0].Ready, l.Containers = c.runtime, c.ready, nil
+		if got := judge(l, new(config.Default())).Candidates; len(got) != 1 || (got[0].Reason == catalog.NetworkTeardown) != c.blamed {
+			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
 }

@@ -102,14 +102,14 @@ func (s *scene) foundInContainer(kind report.Kind, id string) []*Candidate {
 }
 
 // shimOf returns a sandbox's shim. CRI-O and Docker have one for each container,
-// and then one that is stopped comes first.
+// and then one that is suspended comes first.
 func (s *scene) shimOf(sandbox *look.Sandbox) (own *look.Shim) {
 	for i := range s.look.Shims {
 		shim := &s.look.Shims[i]
 		if shim.ID == sandbox.ID || slices.Contains(shim.Serves, sandbox.ID) {
 			own = cmp.Or(own, shim)
 		}
-		if isStopped(shim) && (shim == own || slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool {
+		if isSuspended(shim) && (shim == own || slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool {
 			return c.ID == shim.ID && c.SandboxID == sandbox.ID
 		})) {
 			return shim
@@ -118,7 +118,7 @@ func (s *scene) shimOf(sandbox *look.Sandbox) (own *look.Shim) {
 	return own
 }
 
-func isStopped(shim *look.Shim) bool {
+func isSuspended(shim *look.Shim) bool {
 	return shim != nil && (shim.Process.State == "T" || shim.Process.State == "t")
 }
 

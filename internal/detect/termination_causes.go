@@ -156,8 +156,7 @@ func (t stuck) stopped() bool {
 func (t stuck) network() bool {
 	i := slices.IndexFunc(t.sandboxes[t.pod.UID], func(s *look.Sandbox) bool { return s.HoldsNetwork })
 	failed, reported := t.pod.Latest(look.NetworkFailed, "", 0)
-	// Where the runtime shows the address, that outranks an event, which may be stale.
-	if !t.stopped() || i < 0 && (!reported || t.look.Runtime.Name == "containerd") {
+	if !t.stopped() || i < 0 && (!reported || t.teardownIsOver(failed)) {
 		return false
 	}
 	if i >= 0 {
@@ -170,6 +169,18 @@ func (t stuck) network() bool {
 	}
 	t.c.advise("Mend the CNI plugin; kubelet keeps trying. Force-deleting the pod would leak its IP.", mendNetwork())
 	return t.because(catalog.NetworkTeardown, "its containers have ended, but its network cannot be torn down.")
+}
+
+// teardownIsOver reports whether a failure that only an event shows is a past one.
+func (t stuck) teardownIsOver(failed look.Event) bool {
+	switch t.look.Runtime.Name {
+	case "containerd": // it would show the address
+		return true
+	case "cri-o": // it stops a sandbox only once its network is down
+		return !slices.ContainsFunc(t.sandboxes[t.pod.UID], func(s *look.Sandbox) bool { return s.Ready })
+	default:
+		return t.now-failed.Last > eventLag
+	}
 }
 
 func mendNetwork() report.Step {

@@ -83,7 +83,7 @@ func (s *scene) raiseSignalDenied(container *look.Container, records []look.Deni
 	if refusal.File == "" && builtIn.MatchString(refusal.Profile) {
 		steps = []report.Step{
 			note("Mend this workload", fmt.Sprintf("The runtime's built-in profile has no file to edit. Give the pod a Localhost profile that has %q.", c.AppArmor.MissingRule)),
-			note("For good", "Upgrade to a runtime whose profile accepts the stacked label, which recent kernels give to exec'd processes, then drain and reboot."),
+			note("For good", "Upgrade to a runtime whose profile accepts the stacked label, which recent kernels give to exec'd processes, then drain and reboot. CRI-O needs only a restart."),
 		}
 	}
 	c.advise("Let the profile signal itself. The runtime's own signals are not affected.", steps...)

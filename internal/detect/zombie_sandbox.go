@@ -114,13 +114,18 @@ func (s *scene) disagreement(sandbox *look.Sandbox) *Candidate {
 	return c
 }
 
-// beingMade allows for cri-dockerd, which lists a running sandbox as NotReady until its network is up.
+// beingMade allows for cri-dockerd, which lists a sandbox as NotReady until Docker has finished starting its process.
 func (s *scene) beingMade(sandbox *look.Sandbox) bool {
 	return s.look.Runtime.Name == "docker" && s.now-sandbox.Created < sandboxStart &&
 		!slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool { return c.SandboxID == sandbox.ID })
 }
 
 func (s *scene) adviseMissedExit(c *Candidate) {
+	if s.look.Runtime.Name == "docker" {
+		c.advise("Docker missed an exit. Restarting cri-dockerd does nothing, as it only repeats what dockerd says.",
+			note("Restart dockerd", "Drain the node first: without live-restore, that stops every container."))
+		return
+	}
 	c.advise("The runtime missed an exit. Restarting it makes it look again, and leaves running pods alone.",
 		s.restartRuntime("Restart the runtime", "Kubelet then sees the exit, and acts on it."))
 }
