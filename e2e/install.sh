@@ -43,7 +43,7 @@ for part in "${@:-}"; do
   case $part in
   runtime)
     from_apt qemu-system-x86_64:qemu-system-x86 mmdebstrap:mmdebstrap mke2fs:e2fsprogs cpio:cpio xz:xz-utils ip:iproute2 \
-      unshare:util-linux go:golang-go gcc:gcc /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
+      unshare:util-linux gcc:gcc /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
     ;;
   cluster)
     from_apt etcd:etcd-server prometheus:prometheus ip:iproute2

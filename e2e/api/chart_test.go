@@ -30,7 +30,7 @@ func TestChartOptions(t *testing.T) {
 		{values: "preset=k0s", want: "path: /run/k0s"},
 		{values: "preset=microk8s", want: "path: /var/snap/microk8s/common/run"},
 		{values: "preset=openshift", want: "type: spc_t", foreign: true},
-		{values: "runtimeSocket=/run/x/y.sock", want: "--runtime-endpoint=/run/x/y.sock"},
+		{values: "runtimeSocket=/run/x/y.sock", want: `PODLINGER_RUNTIME_ENDPOINT, value: "/run/x/y.sock"`},
 		{values: "metricsOnly=true", want: "--node-conditions=none", wantNot: "verbs: [patch]"},
 		{values: "metricsOnly=true", want: "--events=false", wantNot: "verbs: [create]"},
 		{values: "hostNetwork=true", want: "hostNetwork: true"},

@@ -55,18 +55,19 @@ spec:
             - --log.format={{ .Values.logFormat }}
             - --node-conditions={{ ternary "none" (join "," .Values.nodeConditions) (or .Values.metricsOnly (empty .Values.nodeConditions)) }}
             - --events={{ and .Values.events (not .Values.metricsOnly) }}
-            {{- with .Values.runtimeSocket }}
-            - --runtime-endpoint={{ . }}
-            {{- end }}
-            {{- if .Values.config }}
-            - --config=/etc/podlinger/config.yaml
-            {{- end }}
             {{- if .Values.tls.secretName }}
             - --web.config.file=/etc/podlinger/web.yaml
             {{- end }}
           env:
             - name: PODLINGER_NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            {{- /* Not flags, so that "podlinger doctor" in this pod has them too. */}}
+            {{- with .Values.runtimeSocket }}
+            - {name: PODLINGER_RUNTIME_ENDPOINT, value: {{ . | quote }}}
+            {{- end }}
+            {{- if .Values.config }}
+            - {name: PODLINGER_CONFIG, value: /etc/podlinger/config.yaml}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.ports.metrics }}}
           {{- $scheme := ternary "HTTP" "HTTPS" (empty .Values.tls.secretName) }}
