@@ -82,7 +82,7 @@ func open(options Options) (*node, error) {
 		}
 	}
 	if options.Pods != "" {
-		if n.sources.Pods, err = kube.OpenFiles(options.Pods, n.sources.Clock); err != nil {
+		if n.sources.Pods, err = kube.OpenFiles(options.Pods, n.sources.Node, n.sources.Clock); err != nil {
 			return nil, err
 		}
 	} else if n.client != nil {

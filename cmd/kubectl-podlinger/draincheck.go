@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -55,7 +56,7 @@ func newDrainCheck(c *connection) *cobra.Command {
 		} else {
 			result.Print(cmd.OutOrStdout(), o.all || len(result.Nodes) > 1)
 		}
-		return errors.Join(err, o.status(result))
+		return cmp.Or(err, o.status(result))
 	}
 	return cmd
 }

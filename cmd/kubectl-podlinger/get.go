@@ -80,7 +80,7 @@ func newGet(c *connection) *cobra.Command {
 		found, err := q.run(cmd, agents)
 		if err == nil {
 			c.aimRemedies(found.Findings)
-			err = found.print(cmd.OutOrStdout(), cmd.ErrOrStderr(), *output, q.namespace)
+			err = found.print(cmd.OutOrStdout(), cmd.ErrOrStderr(), *output, &q)
 		}
 		if err == nil && len(found.Unanswered) > 0 {
 			return cli.Trouble
@@ -109,9 +109,9 @@ func (q *query) run(cmd *cobra.Command, agents *fleet.Fleet) (*listing, error) {
 		findings := slices.Concat(answer.Document.Findings, answer.Document.Resolved)
 		for _, finding := range findings {
 			explains := func(symptom report.Finding) bool {
-				return symptom.CausedBy == finding.ID && wanted(symptom.Namespace, symptom.Pod)
+				return symptom.CausedBy == finding.ID && wanted(answer.Node, symptom.Namespace, symptom.Pod)
 			}
-			if wanted(finding.Namespace, finding.Pod) || slices.ContainsFunc(findings, explains) {
+			if wanted(answer.Node, finding.Namespace, finding.Pod) || slices.ContainsFunc(findings, explains) {
 				found.Findings = append(found.Findings, finding)
 			}
 		}
@@ -131,7 +131,7 @@ func (q *query) run(cmd *cobra.Command, agents *fleet.Fleet) (*listing, error) {
 	}
 	for i, silent := range found.Unanswered {
 		relevant := slices.DeleteFunc(events[silent.Node], func(e corev1.Event) bool {
-			return e.InvolvedObject.Kind == "Pod" && !wanted(e.InvolvedObject.Namespace, e.InvolvedObject.Name)
+			return e.InvolvedObject.Kind == "Pod" && !wanted(silent.Node, e.InvolvedObject.Namespace, e.InvolvedObject.Name)
 		})
 		found.Unanswered[i].LastKnown = append([]string{}, fleet.Hearsay(nodes[silent.Node], relevant, time.Now())...)
 		if err != nil {
@@ -141,25 +141,38 @@ func (q *query) run(cmd *cobra.Command, agents *fleet.Fleet) (*listing, error) {
 	return found, ctx.Err()
 }
 
-// matcher returns whether a pod is asked for. What names no pod is the node's, and affects every namespace.
-func (q *query) matcher(ctx context.Context, agents *fleet.Fleet) (func(namespace, pod string) bool, error) {
+// matcher returns whether a pod is asked for. What names no pod is the node's, and affects every pod on it.
+func (q *query) matcher(ctx context.Context, agents *fleet.Fleet) (func(node, namespace, pod string) bool, error) {
 	if q.selector == "" {
-		return func(namespace, _ string) bool {
+		return func(_, namespace, _ string) bool {
 			return q.namespace == "" || namespace == "" || namespace == q.namespace
 		}, nil
 	}
-	selected := map[[2]string]bool{}
+	selected, hosts := map[[2]string]bool{}, map[string]bool{}
 	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return agents.Client.CoreV1().Pods(q.namespace).List(ctx, options)
 	}).EachListItem(ctx, metav1.ListOptions{LabelSelector: q.selector}, func(object runtime.Object) error {
 		pod := object.(*corev1.Pod)
-		selected[[2]string{pod.Namespace, pod.Name}] = true
+		selected[[2]string{pod.Namespace, pod.Name}], hosts[pod.Spec.NodeName] = true, true
 		return nil
 	})
-	return func(namespace, pod string) bool { return selected[[2]string{namespace, pod}] }, err
+	return func(node, namespace, pod string) bool {
+		return selected[[2]string{namespace, pod}] || pod == "" && hosts[node]
+	}, err
 }
 
-func (l *listing) print(out, notes io.Writer, format, namespace string) error {
+// scope ends a sentence with what was left out.
+func (q *query) scope() (words string) {
+	if q.selector != "" {
+		words = " for pods with " + q.selector
+	}
+	if q.namespace != "" {
+		return words + " in namespace " + q.namespace + "; -A lists all."
+	}
+	return words + "."
+}
+
+func (l *listing) print(out, notes io.Writer, format string, q *query) error {
 	switch format {
 	case "json":
 		return cli.PrintJSON(out, l)
@@ -175,10 +188,8 @@ func (l *listing) print(out, notes io.Writer, format, namespace string) error {
 		l.table(out, format == "wide", p.Now)
 	} else if len(l.Unanswered) > 0 {
 		p.Line(0, "No findings from the nodes that answered.")
-	} else if scope := " in namespace " + namespace + "; -A lists all."; namespace != "" {
-		p.Line(0, "No findings"+scope)
 	} else {
-		p.Line(0, "No findings.")
+		p.Line(0, "No findings"+q.scope())
 	}
 	for _, blind := range l.Unknown {
 		p.Line(0, "Node "+blind.Node+" could not be seen whole.")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 )
 
 func newWhy(c *connection) *cobra.Command {
-	cmd := &cobra.Command{Use: "why POD", Short: "Say why a pod will not stop or restart, and what to do", Args: cobra.ExactArgs(1), ValidArgsFunction: c.complete("pods")}
+	cmd := &cobra.Command{Use: "why [NAMESPACE/]POD", Short: "Say why a pod will not stop or restart, and what to do", Args: cobra.ExactArgs(1), ValidArgsFunction: c.complete("pods")}
 	node := cmd.Flags().String("node", "", "where a pod that is gone ran (by default its events say, else every agent is asked)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		agents, err := c.fleet(cmd.Context())
@@ -31,7 +32,9 @@ func newWhy(c *connection) *cobra.Command {
 			return err
 		}
 		story := why.Story{Name: withoutKind(args[0], "pod", "pods", "po"), Node: *node}
-		if story.Namespace, err = c.namespace(); err != nil {
+		if namespace, name, ok := strings.Cut(story.Name, "/"); ok { // as get prints it
+			story.Namespace, story.Name = namespace, name
+		} else if story.Namespace, err = c.namespace(); err != nil {
 			return err
 		}
 		if err := gather(cmd.Context(), agents, &story); err != nil {
@@ -69,6 +72,9 @@ func gather(ctx context.Context, agents *fleet.Fleet, story *why.Story) error {
 	default:
 		return search(ctx, agents, story)
 	}
+	if story.Pod == nil && len(story.Events) == 0 && errors.Is(story.AgentErr, fleet.ErrUnknownPod) {
+		return fmt.Errorf("pod %s/%s does not exist, and the agent of %s does not remember it", story.Namespace, story.Name, story.Node)
+	}
 	if story.AgentErr != nil {
 		node, err := core.Nodes().Get(ctx, story.Node, metav1.GetOptions{})
 		ours := slices.DeleteFunc(slices.Clone(story.Events), func(e corev1.Event) bool { return e.Source.Component != events.Component })
@@ -98,7 +104,11 @@ func search(ctx context.Context, agents *fleet.Fleet, story *why.Story) error {
 			return nil
 		})
 	}
-	if _ = group.Wait(); story.Node == "" {
+	_ = group.Wait()
+	if err := cmp.Or(ctx.Err(), agents.Err()); err != nil {
+		return fmt.Errorf("pod %s/%s does not exist, and no agent could be asked about it: %w", story.Namespace, story.Name, err)
+	}
+	if story.Node == "" {
 		return fmt.Errorf("pod %s/%s does not exist, and no agent remembers it (%d answered, %d did not)", story.Namespace, story.Name, len(agents.Nodes())-silent, silent)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -54,7 +55,7 @@ func newScan(options *agent.Options) *cobra.Command {
 		if err == nil && *failOn != "none" && slices.ContainsFunc(document.Findings, func(f report.Finding) bool { return f.Severity.Rank() >= report.Severity(*failOn).Rank() }) {
 			return cli.Found
 		}
-		return errors.Join(err, unreadable(cmd.ErrOrStderr(), document))
+		return cmp.Or(err, unreadable(cmd.ErrOrStderr(), document))
 	}
 	return cmd
 }

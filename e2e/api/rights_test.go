@@ -84,6 +84,7 @@ func TestThePluginUnderItsRole(t *testing.T) {
 	stage.Shows(t, 0, "kubectl podlinger --as on-call why lonely", "only what the API server shows", "last words")
 	stage.Shows(t, 0, "kubectl podlinger --as on-call drain-check silent --force", "Node silent: unknown", "Lost default/lonely")
 	stage.Shows(t, 0, "kubectl podlinger --context test drain-check silent", "kubectl --context=test drain silent --force")
+	stage.Shows(t, 0, "kubectl podlinger -n kube-system why default/lonely", "Pod default/lonely on silent")
 	stage.Shows(t, 0, "kubectl podlinger why nobody", "does not exist, and no agent remembers it")
 	stage.Shows(t, 0, "kubectl-podlinger __complete why lo", "lonely")
 }

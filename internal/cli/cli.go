@@ -21,7 +21,7 @@ type Status int
 
 // The statuses other than success.
 const (
-	Found   Status = 1 // something at or above --fail-on
+	Found   Status = 1 // a finding or a verdict that --fail-on names, or a refusal
 	Trouble Status = 2 // bad usage, or something could not be read
 )
 

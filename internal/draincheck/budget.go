@@ -82,7 +82,9 @@ func (b *budget) releasesUnready() bool {
 func (b *budget) headroom(pods []*corev1.Pod) int {
 	attainable := 0
 	for _, pod := range pods {
-		if b.selects(pod) && !finished(pod) && pod.DeletionTimestamp == nil {
+		// A StatefulSet makes a pod's replacement only once that pod has gone.
+		owner := metav1.GetControllerOf(pod)
+		if b.selects(pod) && (!finished(pod) && pod.DeletionTimestamp == nil || pod.DeletionTimestamp != nil && owner != nil && owner.Kind == "StatefulSet") {
 			attainable++
 		}
 	}

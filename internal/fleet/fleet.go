@@ -79,6 +79,9 @@ func (f *Fleet) Find(ctx context.Context, namespace string) {
 	}
 }
 
+// Err returns why the agents could not be listed, if so.
+func (f *Fleet) Err() error { return f.failure }
+
 // Nodes returns the nodes that have an agent.
 func (f *Fleet) Nodes() []string { return slices.Sorted(maps.Keys(f.agents)) }
 

@@ -26,15 +26,15 @@ const maxManifest = 64 << 20
 // Files stands in for the API server with Pod manifests: a pod that is in none
 // of them is gone. They are read again whenever they change.
 type Files struct {
-	path    string
-	mu      sync.Mutex
-	store   *store
-	version string
+	path, node string
+	mu         sync.Mutex
+	store      *store
+	version    string
 }
 
 // OpenFiles reads the manifests in a file, or in a directory's .yaml, .yml and .json files.
-func OpenFiles(path string, clock Clock) (*Files, error) {
-	files := &Files{path: path, store: newStore(clock)}
+func OpenFiles(path, node string, clock Clock) (*Files, error) {
+	files := &Files{path: path, node: node, store: newStore(clock)}
 	_, err := files.Pods()
 	return files, err
 }
@@ -60,7 +60,7 @@ func (f *Files) reload() error {
 	if err != nil || version == f.version {
 		return err
 	}
-	var pods []*Pod
+	var all []*corev1.Pod
 	for _, name := range names {
 		content, err := text.ReadFile(name, maxManifest)
 		if err != nil {
@@ -74,19 +74,40 @@ func (f *Files) reload() error {
 		if len(bytes.TrimSpace(content)) == 0 && name == f.path {
 			return fmt.Errorf("%s is empty; for a node without pods, give an empty List or directory", name)
 		}
-		for _, pod := range parsed {
-			pods = append(pods, Reduce(pod, f.store.clock))
-		}
+		all = append(all, parsed...)
+	}
+	if all, err = onNode(all, f.node); err != nil {
+		return err
+	}
+	pods := make([]*Pod, len(all))
+	for i, pod := range all {
+		pods[i] = Reduce(pod, f.store.clock)
 	}
 	f.store.replace(pods)
 	f.version = version
 	return nil
 }
 
+// onNode picks a node's pods from a whole cluster's. Those of one node are taken whatever it is called.
+func onNode(pods []*corev1.Pod, node string) ([]*corev1.Pod, error) {
+	nodes := map[string]bool{}
+	for _, pod := range pods {
+		nodes[pod.Spec.NodeName] = true
+	}
+	if delete(nodes, ""); len(nodes) < 2 {
+		return pods, nil
+	} else if !nodes[node] {
+		return nil, fmt.Errorf("the pods are on %d nodes, and none is %q: set --node-name", len(nodes), node)
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && pod.Spec.NodeName != node }), nil
+}
+
 func listManifests(path string) (names []string, version string, err error) {
 	names = []string{path}
 	if info, err := os.Stat(path); err != nil {
 		return nil, "", err
+	} else if !info.IsDir() && !info.Mode().IsRegular() {
+		return names, path, nil // a pipe can be read only once
 	} else if info.IsDir() {
 		entries, err := os.ReadDir(path)
 		if err != nil {
@@ -117,6 +138,8 @@ func ParseManifests(content []byte) ([]*corev1.Pod, error) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return pods, nil
+		} else if err != nil && strings.Contains(err.Error(), "anchor") { // it quotes the value, which may be a secret
+			return nil, errors.New("a value that begins with * or & needs quotes")
 		} else if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package kube_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -17,7 +18,7 @@ func read(t *testing.T, content string) (names string, err error) {
 	if err := os.WriteFile(file, []byte(content), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	files, err := kube.OpenFiles(file, clock)
+	files, err := kube.OpenFiles(file, "node", clock)
 	pods, _ := files.Pods()
 	for _, pod := range pods {
 		names += pod.Name
@@ -36,14 +37,41 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func onNode(name, node string) string {
+	return "---\n" + strings.Replace(manifest, "name: a}", "name: "+name+"}", 1) + "  nodeName: " + node + "\n"
+}
+
+func TestOnlyThisNodesPodsAreTakenFromAClusters(t *testing.T) {
+	for content, want := range map[string]string{onNode("a", "other") + onNode("b", "node"): "b", onNode("a", "renamed") + onNode("b", "renamed"): "ab"} {
+		if names, err := read(t, content); names != want || err != nil {
+			t.Errorf("%q gave %q, %v", content, names, err)
+		}
+	}
+}
+
+func TestAPipeIsReadOnce(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	go func() { _, _ = writer.WriteString(manifest); _ = writer.Close() }()
+	files, err := kube.OpenFiles(fmt.Sprint("/dev/fd/", reader.Fd()), "node", clock)
+	if pods, again := files.Pods(); err != nil || again != nil || len(pods) != 1 {
+		t.Errorf("got %d pods, %v, and then %v", len(pods), err, again)
+	}
+}
+
 func TestABadManifestIsNamedAndNotQuoted(t *testing.T) {
 	for content, want := range map[string]string{
-		"":                               "is empty",
-		"kind: Deployment":               `line 1: kind is "Deployment", want Pod or List`,
-		"kind: Pod\nmetadata: {name: a}": "has no spec.containers",
-		manifest + manifest:              "with each key once",
-		manifest + "  hostPID: hunter2":  "hostPID is not a valid bool",
-		"NAME READY\nweb 1/1":            "want a Pod or a List",
+		"":                                      "is empty",
+		"kind: Deployment":                      `line 1: kind is "Deployment", want Pod or List`,
+		"kind: Pod\nmetadata: {name: a}":        "has no spec.containers",
+		manifest + manifest:                     "with each key once",
+		manifest + "  hostPID: hunter2":         "hostPID is not a valid bool",
+		manifest + "  hostname: *hunter2":       "needs quotes",
+		onNode("a", "one") + onNode("b", "two"): `on 2 nodes, and none is "node"`,
+		"NAME READY\nweb 1/1":                   "want a Pod or a List",
 	} {
 		if _, err := read(t, content); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v", content, err)

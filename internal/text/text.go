@@ -1,4 +1,5 @@
 // Package text words values for people, and makes a workload's text safe to show.
+// It also reads the files that people write.
 package text
 
 import (

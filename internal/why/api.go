@@ -24,7 +24,7 @@ func (s *Story) reduced() *look.Pod {
 
 // tellFromAPI names no cause that only the node could confirm.
 func (s *Story) tellFromAPI(p terminal.Printer) {
-	p.Line(0, fmt.Sprintf("The node's agent could not be asked (%s), so this is only what the API server shows.", s.AgentErr))
+	p.Line(0, fmt.Sprintf("The node's agent has nothing to tell (%s), so this is only what the API server shows.", s.AgentErr))
 	facts := s.Hearsay
 	if s.Pod != nil {
 		pod := s.reduced()
@@ -65,7 +65,7 @@ func (s *Story) restarts(now time.Time) []string {
 	var told []string
 	pod := s.reduced()
 	for _, status := range slices.Concat(s.Pod.Status.InitContainerStatuses, s.Pod.Status.ContainerStatuses) {
-		if last := status.LastTerminationState.Terminated; last != nil {
+		if last := status.LastTerminationState.Terminated; last != nil && !last.FinishedAt.IsZero() { // it is zero where kubelet lost the container
 			told = append(told, fmt.Sprintf("Container %s last restarted %s ago (%s in all), after exit code %d. %s", status.Name,
 				text.Duration(now.Sub(last.FinishedAt.Time)), text.Count(int(status.RestartCount), "restart"), last.ExitCode, s.cause(pod, status.Name, last, now)))
 		} else if status.RestartCount > 0 {

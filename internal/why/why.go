@@ -2,6 +2,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -62,6 +63,21 @@ func (s *Story) overdue(now time.Time) bool {
 	return s.Pod != nil && s.Pod.DeletionTimestamp != nil && now.After(s.Pod.DeletionTimestamp.Time)
 }
 
+// unwell returns kubelet's word for a pod that ought to be ready and is not, or "".
+func (s *Story) unwell() string {
+	status := &s.Pod.Status
+	if s.Pod.DeletionTimestamp != nil || status.Phase == corev1.PodSucceeded ||
+		slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+		return ""
+	}
+	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "" && status.Reason == "" {
+			return container.Name + ": " + waiting.Reason
+		}
+	}
+	return cmp.Or(status.Reason, string(status.Phase), "no status yet")
+}
+
 func (s *Story) tellFromAgent(p terminal.Printer) {
 	view := &s.View
 	if len(view.Timeline) > 0 {
@@ -89,6 +105,8 @@ func (s *Story) tellFromAgent(p terminal.Printer) {
 		p.Line(0, "The agent remembers no fault of this pod.")
 	case s.overdue(p.Now):
 		p.Line(0, "No cause has been found yet. The agent names one about a minute after the deadline.")
+	case s.unwell() != "":
+		p.Line(0, "No fault found on the node, but the pod is not ready ("+s.unwell()+"). Its events and its log say why.")
 	case len(view.Unknown) > 0:
 		p.Line(0, "No fault found, in what could be seen.")
 	default:

@@ -39,10 +39,28 @@ func TestTheLastRestart(t *testing.T) {
 			Lifecycle:     &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"hunter2"}}}}}}},
 			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "app", RestartCount: 1, LastTerminationState: corev1.ContainerState{
 				Terminated: &corev1.ContainerStateTerminated{Reason: c.reason, Message: "hunter2", StartedAt: metav1.NewTime(now.Add(-time.Hour)), FinishedAt: metav1.NewTime(now.Add(-time.Minute))}}}}}}
-		var told strings.Builder
-		(&why.Story{Pod: pod, Events: c.events, EventsErr: c.err, AgentErr: errors.New("no agent")}).Tell(terminal.Printer{Out: &told, Now: now})
-		if flat := strings.Join(strings.Fields(told.String()), " "); !strings.Contains(flat, want) || strings.Contains(flat, "hunter2") {
-			t.Errorf("want %q, and no secret, in:\n%s", want, told.String())
-		}
+		expectTold(t, &why.Story{Pod: pod, Events: c.events, EventsErr: c.err, AgentErr: errors.New("no agent")}, now, want)
+	}
+}
+
+func TestOnlyAReadyPodIsCalledHealthy(t *testing.T) {
+	looping := corev1.ContainerStatus{Name: "app", RestartCount: 1, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "hunter2"}},
+		LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "ContainerStatusUnknown", ExitCode: 137}}}
+	for want, status := range map[string]corev1.PodStatus{
+		"this pod is healthy":               {Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+		"not ready (Evicted)":               {Phase: corev1.PodFailed, Reason: "Evicted"},
+		"not ready (app: CrashLoopBackOff)": {Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{looping}},
+		"kubelet no longer has the last":    {Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{looping}},
+	} {
+		expectTold(t, &why.Story{Pod: &corev1.Pod{Status: status}}, time.Now(), want)
+	}
+}
+
+func expectTold(t *testing.T, story *why.Story, now time.Time, want string) {
+	t.Helper()
+	var told strings.Builder
+	story.Tell(terminal.Printer{Out: &told, Now: now})
+	if flat := strings.Join(strings.Fields(told.String()), " "); !strings.Contains(flat, want) || strings.Contains(flat, "hunter2") {
+		t.Errorf("want %q, and no secret, in:\n%s", want, told.String())
 	}
 }

@@ -36,7 +36,7 @@ type Exporter struct {
 	open                                                                       map[string]bool // IDs counted in opened
 }
 
-// New returns an exporter that gives at most maxSeries series that name a pod or a profile.
+// New returns an exporter that gives at most maxSeries series for findings that name a pod or a profile, and as many for denials.
 func New(maxSeries int) *Exporter {
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "podlinger_" + name, Help: help}, labels)

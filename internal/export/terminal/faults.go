@@ -22,8 +22,11 @@ type Fault struct {
 // Faults folds findings into their root causes. A fault is as severe as its worst symptom.
 func Faults(findings []report.Finding) []Fault {
 	byID := make(map[string]*report.Finding, len(findings))
-	for i := range findings {
-		byID[findings[i].ID] = &findings[i]
+	for i, finding := range findings {
+		// A fault that has come back has its old ID.
+		if known := byID[finding.ID]; known == nil || !known.ResolvedAt.IsZero() {
+			byID[finding.ID] = &findings[i]
+		}
 	}
 	var faults []Fault
 	index := map[[5]string]int{}
