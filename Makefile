@@ -62,11 +62,11 @@ test-api: cluster-tools ## The API tier: a real control plane, and no guest
 	$(call on-node,-no-guest,api,-test.parallel 16)
 
 test-cluster: cluster-tools ## The cluster tier; NODE=-kubelet puts the real kubelet in its stand-in's place
-	$(call on-node,$(NEW) -cluster,deployed)
+	$(call on-node,$(NEW) -cluster,deployed,-test.parallel 3)
 
 matrix: test-new test-old test-cluster ## Every scenario on every combination; takes hours
 	$(call on-node,-no-guest,api,-test.parallel 16 -sets 200 -nodes 500)
-	$(call on-node,$(OLD) -cluster,deployed,-test.run Chart)
+	$(call on-node,$(OLD) -cluster,deployed,-test.parallel 3 -test.run Chart)
 	$(call on-node,$(NEW) -driver cgroupfs,runtime,$(CORE))
 	$(call on-node,-suite bookworm -cgroup 1 -driver systemd,runtime,$(CORE))
 	$(call on-node,$(NEW) -cluster -no-apparmor,deployed,-test.run Starts)
