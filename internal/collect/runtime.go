@@ -32,7 +32,7 @@ type runtime struct {
 
 func (p *pass) listRuntime(ctx context.Context) error {
 	r := &p.runtime
-	fault, err := r.list(ctx, p.expectedSockets())
+	fault, err := r.list(ctx, p.expectedSockets)
 	if err != nil {
 		r.disconnect()
 	}
@@ -56,9 +56,9 @@ func (r *runtime) disconnect() {
 	}
 }
 
-func (r *runtime) list(ctx context.Context, expectedSockets []string) (look.RuntimeFault, error) {
+func (r *runtime) list(ctx context.Context, expectedSockets func() []string) (look.RuntimeFault, error) {
 	if r.client == nil {
-		if fault, err := r.connect(ctx, expectedSockets); err != nil {
+		if fault, err := r.connect(ctx, expectedSockets()); err != nil {
 			return fault, err
 		}
 	}
