@@ -24,7 +24,7 @@ func (s *Story) reduced() *look.Pod {
 
 // tellFromAPI names no cause that only the node could confirm.
 func (s *Story) tellFromAPI(p terminal.Printer) {
-	p.Line(0, fmt.Sprintf("The node's agent has nothing to tell (%s), so this is only what the API server shows.", s.AgentErr))
+	p.Line(0, fmt.Sprintf("The node's agent gave no account of this pod (%s), so this is only what the API server shows.", s.AgentErr))
 	facts := s.Hearsay
 	if s.Pod != nil {
 		pod := s.reduced()

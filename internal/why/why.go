@@ -105,10 +105,10 @@ func (s *Story) tellFromAgent(p terminal.Printer) {
 		p.Line(0, "The agent remembers no fault of this pod.")
 	case s.overdue(p.Now):
 		p.Line(0, "No cause has been found yet. The agent names one about a minute after the deadline.")
-	case s.unwell() != "":
-		p.Line(0, "No fault found on the node, but the pod is not ready ("+s.unwell()+"). Its events and its log say why.")
 	case len(view.Unknown) > 0:
 		p.Line(0, "No fault found, in what could be seen.")
+	case s.unwell() != "":
+		p.Line(0, "No fault found on the node, but the pod is not ready ("+s.unwell()+"). Its events and its log say why.")
 	default:
 		p.Line(0, "No fault found: this pod is healthy.")
 	}

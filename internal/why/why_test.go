@@ -11,6 +11,7 @@ import (
 
 	"github.com/podlinger/podlinger/internal/export/terminal"
 	"github.com/podlinger/podlinger/internal/why"
+	"github.com/podlinger/podlinger/report"
 )
 
 func TestTheLastRestart(t *testing.T) {
@@ -54,6 +55,12 @@ func TestOnlyAReadyPodIsCalledHealthy(t *testing.T) {
 	} {
 		expectTold(t, &why.Story{Pod: &corev1.Pod{Status: status}}, time.Now(), want)
 	}
+}
+
+func TestTheNodeIsNotClearedOfWhatCouldNotBeSeen(t *testing.T) {
+	story := &why.Story{Pod: &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}}}
+	story.View.Unknown = []report.Check{{Kind: report.HookStuck, Status: report.CheckUnknown, Message: "unseen"}}
+	expectTold(t, story, time.Now(), "No fault found, in what could be seen.")
 }
 
 func expectTold(t *testing.T, story *why.Story, now time.Time, want string) {
