@@ -17,6 +17,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/podlinger/podlinger/internal/runtimes"
 )
 
 var (
@@ -117,8 +119,8 @@ func Sockets() []string {
 		"/run/k3s/cri-dockerd/cri-dockerd.sock",
 		"/run/k0s/containerd.sock",
 		"/var/snap/microk8s/common/run/containerd.sock",
-		"/run/crio/crio.sock",
-		"/run/cri-dockerd.sock",
-		"/run/containerd/containerd.sock",
+		runtimes.CRIO.Socket,
+		runtimes.CRIDockerd.Socket,
+		runtimes.Containerd.Socket,
 	}
 }

@@ -133,7 +133,7 @@ func (p *pass) confine(container *look.Container) error {
 	host, err := p.refusal(apparmor.Unconfined, label, apparmor.Kill)
 	c.HostMayKill = err == nil && host == nil
 	switch {
-	case p.runtime.version.Name == "docker" && c.HostMayKill:
+	case p.runtime.traits().Dockerd && c.HostMayKill:
 		c.Bypass = "Docker sends SIGKILL itself"
 	case r.spec.SharedPIDs && container.Task.CanKill && c.Runtime == "runc" && p.killsByCgroup(r.programs[len(r.programs)-1]):
 		c.Bypass = "runc kills a container that shares its PID namespace through cgroup.kill"

@@ -34,8 +34,7 @@ func (p *pass) findStrays() {
 			continue
 		}
 		task := p.task(id)
-		// CRI-O's and Docker's roots also hold containers that are not Kubernetes's.
-		ownRoot := r.root != "" && p.runtime.version.Name == "containerd"
+		ownRoot := r.root != "" && p.runtime.traits().OwnsRoots
 		if !ownRoot && r.spec.Pod == "" && r.place.PodUID == "" {
 			continue
 		}

@@ -37,7 +37,7 @@ func (p *pass) runtimeLabels(r *record, first *process) ([]peer, error) {
 		return nil, err
 	}
 	if r.programs == nil {
-		if r.statusOf == "" && !shim.shim.conmon {
+		if r.statusOf == "" && r.spec.Binary == "" && !shim.shim.conmon {
 			return nil, errors.New("CRI has not said which OCI runtime it uses")
 		}
 		pid, binary, runtime := shim.PID, cmp.Or(shim.shim.runtime, r.status.Binary, r.spec.Binary, "runc"), r.state.Runtime

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/podlinger/podlinger/cri"
 	"github.com/podlinger/podlinger/internal/hostfs"
 	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/runtimes"
 	"github.com/podlinger/podlinger/internal/text"
 )
 
@@ -41,13 +41,7 @@ func (p *pass) listRuntime(ctx context.Context) error {
 	return err
 }
 
-// listTimeout is long for lists that a runtime serves from memory. cri-dockerd has to ask dockerd.
-func (r *runtime) listTimeout() time.Duration {
-	if r.version.Name == "docker" {
-		return 30 * time.Second
-	}
-	return 10 * time.Second
-}
+func (r *runtime) traits() *runtimes.Traits { return runtimes.Named(r.version.Name) }
 
 func (r *runtime) disconnect() {
 	if r.client != nil {
@@ -62,7 +56,7 @@ func (r *runtime) list(ctx context.Context, expectedSockets func() []string) (lo
 			return fault, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.listTimeout())
+	ctx, cancel := context.WithTimeout(ctx, r.traits().ListTimeout)
 	defer cancel()
 	// Containers first: each one's sandbox is then in the second list.
 	containers, err := r.client.Containers(ctx)
@@ -133,7 +127,7 @@ func (r *runtime) try(ctx context.Context, endpoint string) (busy bool, err erro
 	if _, err := os.Stat(socket); err != nil {
 		return false, errors.Unwrap(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.listTimeout())
+	ctx, cancel := context.WithTimeout(ctx, r.traits().ListTimeout)
 	defer cancel()
 	if r.client, err = cri.Dial(socket); err != nil {
 		return false, err

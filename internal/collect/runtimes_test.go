@@ -108,3 +108,21 @@ func TestARuntimeThatTheNodeHasLeftIsNotTakenForItsOwn(t *testing.T) {
 	r.expectTold()
 	r.expectCheck("", report.CheckClear)
 }
+
+func TestASlowStatusBlamesAShimOnlyWhereOneIsAsked(t *testing.T) {
+	for runtime, c := range map[string]struct {
+		layout fakenode.Layout
+		check  report.CheckStatus
+	}{"containerd": {fakenode.Containerd, report.CheckFound}, "cri-o": {fakenode.CRIO, report.CheckUnknown}, "docker": {fakenode.Docker, report.CheckUnknown}} {
+		t.Run(runtime, func(t *testing.T) {
+			r := newRig(t, runtime)
+			r.AddPod("slow", c.layout)
+			r.SlowStatus.Store(true)
+			r.watch(10 * time.Minute)
+			r.expectCheck(report.RuntimeUnresponsive, c.check)
+			r.SlowStatus.Store(false)
+			r.watch(5 * time.Minute)
+			r.expectCheck("", report.CheckClear)
+		})
+	}
+}

@@ -18,6 +18,7 @@ const shimsInTurn = 2
 // turn: asking all would cost the runtime more than kubelet does.
 func (p *pass) askShims(ctx context.Context, troubled map[string]bool) {
 	var urgent, rest []string
+	asksShim := p.runtime.traits().AsksShim
 	for _, sandbox := range p.look.Sandboxes {
 		r, pod := p.records[sandbox.ID], p.pods[sandbox.Pod.UID]
 		overdue := pod != nil && pod.Deleting() && p.look.At > pod.Deadline
@@ -25,7 +26,7 @@ func (p *pass) askShims(ctx context.Context, troubled map[string]bool) {
 		case !sandbox.Ready || !p.look.OK(look.SourceCRI):
 		case troubled[sandbox.ID] || r.shimHung || r.statusUnread || overdue || r.shimAsked == 0:
 			urgent = append(urgent, sandbox.ID)
-		case p.runtime.version.Name == "containerd":
+		case asksShim:
 			rest = append(rest, sandbox.ID)
 		}
 	}
@@ -34,8 +35,7 @@ func (p *pass) askShims(ctx context.Context, troubled map[string]bool) {
 	slices.SortStableFunc(rest, byTurn)
 	askEach(ctx, append(urgent, rest[:min(len(rest), shimsInTurn)]...), func(ctx context.Context, id string) {
 		r := p.records[id]
-		// Only containerd asks the shim. cri-dockerd's answer waits for any CNI call on that pod.
-		asksShim := p.runtime.version.Name == "containerd"
+		// A slow answer from the others says nothing of a shim: cri-dockerd's waits for any CNI call on that pod.
 		status, err := p.runtime.client.SandboxStatus(ctx, id, asksShim)
 		r.shimAsked, r.ip = p.looks, cmp.Or(text.Clean(status.IP), r.ip)
 		r.shimHung = status.ShimSilent || asksShim && errors.Is(err, context.DeadlineExceeded)

@@ -136,8 +136,8 @@ func (p *pass) isOurs(s *shim, addresses []string, children []*process) bool {
 	case s.nested || s.exec:
 		return false
 	case s.conmon:
-		return p.runtime.version.Name == "cri-o" && !s.podman
-	case p.runtime.version.Name == "docker":
+		return p.runtime.traits().Conmon && !s.podman
+	case p.runtime.traits().Dockerd:
 		return s.namespace == dockerNamespace && slices.ContainsFunc(children, func(child *process) bool { return child.place.PodUID != "" })
 	default:
 		return s.namespace == containerdNamespace && slices.Contains(addresses, s.address)

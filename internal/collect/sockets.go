@@ -3,11 +3,8 @@ package collect
 import (
 	"os"
 	"slices"
-)
 
-const (
-	crioSocket       = "/run/crio/crio.sock"
-	criDockerdSocket = "/run/cri-dockerd.sock"
+	"github.com/podlinger/podlinger/internal/runtimes"
 )
 
 // expectedSockets returns the sockets that ought to answer, as their runtime has pods.
@@ -28,12 +25,12 @@ func (c *Collector) expectedSockets() []string {
 		}
 	}
 	if crioPods && !c.table.runs("crio") {
-		sockets = append(sockets, crioSocket)
+		sockets = append(sockets, runtimes.CRIO.Socket)
 	}
 	// k3s has cri-dockerd built in, with a socket of its own.
 	if dockerPods && !c.table.runs("cri-dockerd") {
-		if _, err := os.Stat(c.Host.Path(criDockerdSocket)); err == nil {
-			sockets = append(sockets, criDockerdSocket)
+		if _, err := os.Stat(c.Host.Path(runtimes.CRIDockerd.Socket)); err == nil {
+			sockets = append(sockets, runtimes.CRIDockerd.Socket)
 		}
 	}
 	return sockets

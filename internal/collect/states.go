@@ -16,28 +16,20 @@ import (
 const (
 	dockerNamespace     = "moby"
 	containerdNamespace = "k8s.io"
-	containerdRoot      = "/run/containerd/runc/" + containerdNamespace
 )
 
 // stateRoots returns where the node's runtime has runc or crun keep state.
 func (p *pass) stateRoots() []string {
-	crio, docker := []string{"/run/runc", "/run/crun"}, []string{"/run/docker/runtime-runc/moby"}
-	switch p.runtime.version.Name {
-	case "containerd":
-		roots := []string{containerdRoot}
+	traits := p.runtime.traits()
+	roots := slices.Clone(traits.StateRoots)
+	if traits.OwnsRoots {
 		for _, r := range p.records {
 			if root := path.Join(r.status.StateRoot, containerdNamespace); r.status.StateRoot != "" && !slices.Contains(roots, root) {
 				roots = append(roots, root)
 			}
 		}
-		return roots
-	case "cri-o":
-		return crio
-	case "docker":
-		return docker
-	default:
-		return slices.Concat([]string{containerdRoot}, crio, docker)
 	}
+	return roots
 }
 
 // readStates lists the state roots, and decodes each container's state once.

@@ -44,7 +44,7 @@ func (p *pass) readStatuses(ctx context.Context) {
 
 	var stopped []string
 	for _, sandbox := range p.runtime.sandboxes {
-		if r := p.record(sandbox.ID); !sandbox.Ready && !r.released && p.runtime.showsTeardown() {
+		if r := p.record(sandbox.ID); !sandbox.Ready && !r.released && p.runtime.traits().ShowsTeardown {
 			r.statusUnread, stopped = true, append(stopped, sandbox.ID)
 		}
 	}
@@ -55,7 +55,3 @@ func (p *pass) readStatuses(ctx context.Context) {
 		}
 	})
 }
-
-// showsTeardown reports whether a stopped sandbox that has an address still has
-// its network. CRI-O goes on giving the address that it has freed.
-func (r *runtime) showsTeardown() bool { return r.version.Name == "containerd" }

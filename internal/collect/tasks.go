@@ -24,7 +24,7 @@ func (p *pass) describeTasks() {
 		refs[sandbox.ID] = ref
 		r := p.record(sandbox.ID)
 		p.look.Sandboxes[i] = look.Sandbox{ID: sandbox.ID, Pod: ref, Ready: sandbox.Ready, Created: p.createdAt(r, sandbox.CreatedAt),
-			Task: p.task(sandbox.ID), HoldsNetwork: !sandbox.Ready && p.runtime.showsTeardown() && r.ip != "" && !r.statusUnread}
+			Task: p.task(sandbox.ID), HoldsNetwork: !sandbox.Ready && p.runtime.traits().ShowsTeardown && r.ip != "" && !r.statusUnread}
 		if sandbox.Static {
 			p.look.Sandboxes[i].Listing = look.Static
 		}

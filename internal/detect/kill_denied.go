@@ -26,8 +26,7 @@ func killDenied(s *scene) {
 		pod, verdict := s.pods[container.Pod.UID], container.Confinement
 		known := verdict != nil && verdict.Unknown == ""
 		refused := known && verdict.Kill != nil && verdict.Bypass == ""
-		// CRI-O gives the OCI runtime no log file.
-		logless := container.LogUnread || s.look.Runtime.Name == "cri-o"
+		logless := container.LogUnread || s.look.Runtime.Traits().Conmon
 		switch {
 		case refused && container.KillEACCES.Count > 0:
 			s.explainDenial(s.raiseDenied(catalog.AppArmor, container, container.KillEACCES, "permission denied (EACCES)"), container)
@@ -92,7 +91,7 @@ func (s *scene) explainDenial(c *Candidate, container *look.Container) {
 	c.Summary += " " + describeRefusal(*verdict.Kill, c.AppArmor.Signals)
 	c.fact(look.SourceAppArmor, describeLabels(verdict))
 	advice := noForce
-	if s.look.Runtime.Name != "cri-o" {
+	if !s.look.Runtime.Traits().ReloadsProfile {
 		advice += " Restarting the runtime is not enough: it never reloads a profile."
 	}
 	c.advise(advice,

@@ -59,7 +59,7 @@ func (s *scene) removeStray(stray look.Stray) report.Step {
 
 // doubtOnDocker allows for a pod that holds Docker's socket, and starts containers of its own in its own cgroup.
 func (s *scene) doubtOnDocker(c *Candidate) {
-	if s.look.Runtime.Name == "docker" && slices.ContainsFunc(s.sandboxes[c.PodUID], func(sandbox *look.Sandbox) bool { return sandbox.Ready }) {
+	if s.look.Runtime.Traits().Dockerd && slices.ContainsFunc(s.sandboxes[c.PodUID], func(sandbox *look.Sandbox) bool { return sandbox.Ready }) {
 		c.Confidence = report.Suspected
 		c.fact(look.SourceCRI, "Its pod still runs, and may have started it through Docker's socket.")
 	}

@@ -1,7 +1,9 @@
 package detect_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/podlinger/podlinger/internal/detect"
 	"github.com/podlinger/podlinger/internal/history"
 	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/runtimes"
 	"github.com/podlinger/podlinger/report"
 )
 
@@ -86,6 +89,43 @@ func TestAPastFailureOfTheCNIIsNotTheCause(t *testing.T) {
 		l.Runtime.Name, l.Sandboxes[0].Ready, l.Containers = c.runtime, c.ready, nil
 		if got := judge(l, new(config.Default())).Candidates; len(got) != 1 || (got[0].Reason == catalog.NetworkTeardown) != c.blamed {
 			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func TestAMissedExitNamesTheDaemonThatMissedIt(t *testing.T) {
+	for runtime, want := range map[look.Runtime]report.Step{
+		{Name: "containerd", Endpoint: runtimes.Containerd.Socket}:            {Title: "Restart the runtime", Command: "systemctl restart containerd"},
+		{Name: "containerd", Endpoint: "/run/k3s/containerd/containerd.sock"}: {Title: "Restart the runtime"},
+		{Name: "cri-o", Endpoint: runtimes.CRIO.Socket}:                       {Title: "Restart the runtime", Command: "systemctl restart crio"},
+		{Name: "docker", Endpoint: runtimes.CRIDockerd.Socket}:                {Title: "Restart dockerd"},
+	} {
+		l := running(look.ContainerSpec{Name: "app"})
+		l.Runtime, l.Containers[0].Task = runtime, look.Task{PID: 10, Init: look.Dead}
+		step := judge(l, new(config.Default())).Candidates[0].Remedy.Steps[0]
+		if step.Title != want.Title || (step.Command == "") != (want.Command == "") || !strings.Contains(step.Command, want.Command) {
+			t.Errorf("%+v: got %+v", runtime, step)
+		}
+	}
+}
+
+func TestOnlyCRIOsBuiltInProfileIsMendedByARestart(t *testing.T) {
+	for runtime, c := range map[string]struct{ profile, want, never string }{
+		"cri-o":      {"crio-default", "Upgrade CRI-O", "reboot"},
+		"containerd": {"cri-containerd.apparmor.d", "never reloads a profile", "restart it"},
+	} {
+		l := deleted(running(look.ContainerSpec{Name: "app"}), time.Hour, time.Second)
+		l.Sources = append(l.Sources, report.Source{Name: look.SourceAppArmor, Status: report.SourceOK})
+		refusal := &look.Refusal{Profile: c.profile, Access: "receive", Peer: "runc"}
+		l.Runtime.Name, l.Containers[0].LogUnread = runtime, runtime == "containerd"
+		l.Containers[0].Confinement = &look.Confinement{Runtime: "runc", Peer: "runc", Stop: refusal, Kill: refusal}
+		found := judge(l, new(config.Default())).Candidates
+		i := slices.IndexFunc(found, func(c *detect.Candidate) bool { return c.Kind == report.KillDenied })
+		if i < 0 {
+			t.Fatalf("%s: got %+v", runtime, found)
+		}
+		if remedy := fmt.Sprint(found[i].Remedy); !strings.Contains(remedy, c.want) || strings.Contains(remedy, c.never) {
+			t.Errorf("%s: got %s", runtime, remedy)
 		}
 	}
 }

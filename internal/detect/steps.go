@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/runtimes"
 	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/report"
 )
@@ -88,11 +89,10 @@ func (s *scene) restart(title, gain string, container *look.Container) report.St
 
 // restartRuntime has a command only where the unit's name is certain.
 func (s *scene) restartRuntime(title, body string) report.Step {
-	units := map[string]string{"/run/containerd/containerd.sock": "containerd", "/run/crio/crio.sock": "crio", "/run/cri-dockerd.sock": "cri-docker"}
-	if s.look.Runtime.Name == "docker" {
+	if s.look.Runtime.Traits().Dockerd {
 		body += " This means cri-dockerd. Restarting dockerd stops every container, unless it has live-restore."
 	}
-	if unit, ok := units[s.look.Runtime.Endpoint]; ok {
+	if unit := runtimes.UnitOf(s.look.Runtime.Endpoint); unit != "" {
 		return s.onNode(title, body, "systemctl restart "+unit)
 	}
 	return note(title, body)

@@ -173,10 +173,10 @@ func (t stuck) network() bool {
 
 // teardownIsOver reports whether a failure that only an event shows is a past one.
 func (t stuck) teardownIsOver(failed look.Event) bool {
-	switch t.look.Runtime.Name {
-	case "containerd": // it would show the address
+	switch traits := t.look.Runtime.Traits(); {
+	case traits.ShowsTeardown: // it would show the address
 		return true
-	case "cri-o": // it stops a sandbox only once its network is down
+	case traits.NetworkFirst:
 		return !slices.ContainsFunc(t.sandboxes[t.pod.UID], func(s *look.Sandbox) bool { return s.Ready })
 	default:
 		return t.now-failed.Last > eventLag

@@ -116,12 +116,12 @@ func (s *scene) disagreement(sandbox *look.Sandbox) *Candidate {
 
 // beingMade allows for cri-dockerd, which lists a sandbox as NotReady until Docker has finished starting its process.
 func (s *scene) beingMade(sandbox *look.Sandbox) bool {
-	return s.look.Runtime.Name == "docker" && s.now-sandbox.Created < sandboxStart &&
+	return s.look.Runtime.Traits().Dockerd && s.now-sandbox.Created < sandboxStart &&
 		!slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool { return c.SandboxID == sandbox.ID })
 }
 
 func (s *scene) adviseMissedExit(c *Candidate) {
-	if s.look.Runtime.Name == "docker" {
+	if s.look.Runtime.Traits().Dockerd {
 		c.advise("Docker missed an exit. Restarting cri-dockerd does nothing, as it only repeats what dockerd says.",
 			note("Restart dockerd", "Drain the node first: without live-restore, that stops every container."))
 		return

@@ -23,6 +23,8 @@ type Runtime struct {
 	Calls atomic.Int64
 	// Hung has it take calls and never answer.
 	Hung atomic.Bool
+	// SlowStatus has it time out on each sandbox's status.
+	SlowStatus atomic.Bool
 
 	mu         sync.Mutex
 	name       string
@@ -93,6 +95,9 @@ func (r *Runtime) ListContainers(_ context.Context, request *runtimeapi.ListCont
 
 // PodSandboxStatus implements CRI. A sandbox never loses its address.
 func (r *Runtime) PodSandboxStatus(context.Context, *runtimeapi.PodSandboxStatusRequest) (*runtimeapi.PodSandboxStatusResponse, error) {
+	if r.SlowStatus.Load() {
+		return nil, status.FromContextError(context.DeadlineExceeded).Err()
+	}
 	return &runtimeapi.PodSandboxStatusResponse{Status: &runtimeapi.PodSandboxStatus{Network: &runtimeapi.PodSandboxNetworkStatus{Ip: "10.88.0.2"}}}, nil
 }
 

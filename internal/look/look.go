@@ -9,6 +9,7 @@ package look
 import (
 	"time"
 
+	"github.com/podlinger/podlinger/internal/runtimes"
 	"github.com/podlinger/podlinger/report"
 )
 
@@ -84,6 +85,9 @@ type Runtime struct {
 	// such as a missing mount.
 	Fault RuntimeFault `json:"fault,omitempty"`
 }
+
+// Traits says how this runtime differs from the others.
+func (r Runtime) Traits() *runtimes.Traits { return runtimes.Named(r.Name) }
 
 // RuntimeFault is how a runtime fails to answer.
 type RuntimeFault string

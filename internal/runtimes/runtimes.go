@@ -1,0 +1,68 @@
+// Package runtimes is the table of how CRI runtimes differ, taken from their sources.
+package runtimes
+
+import (
+	"slices"
+	"time"
+)
+
+// Traits is what a runtime does otherwise than the rest.
+type Traits struct {
+	// Socket and Unit are the usual ones. A distribution may have its own.
+	Socket, Unit string
+	// StateRoots are where it has runc or crun keep state.
+	StateRoots []string
+	// ListTimeout is long for lists that it serves from memory.
+	ListTimeout time.Duration
+
+	// OwnsRoots is set when its state roots hold only Kubernetes's containers, and a container's status names a moved one.
+	OwnsRoots bool
+	// AsksShim is set when a sandbox's verbose status comes from the shim.
+	AsksShim bool
+	// ShowsTeardown is set when a stopped sandbox has an address only while it has its network.
+	ShowsTeardown bool
+	// NetworkFirst is set when it stops a sandbox only once the network is down.
+	NetworkFirst bool
+	// Conmon is set when conmon watches its containers, and gives the OCI runtime no log file.
+	Conmon bool
+	// ReloadsProfile is set when each start replaces its built-in AppArmor profile.
+	ReloadsProfile bool
+	// Dockerd is set when it only relays to that daemon.
+	Dockerd bool
+}
+
+// The known runtimes.
+var (
+	Containerd = Traits{Socket: "/run/containerd/containerd.sock", Unit: "containerd", StateRoots: []string{"/run/containerd/runc/k8s.io"},
+		ListTimeout: 10 * time.Second, OwnsRoots: true, AsksShim: true, ShowsTeardown: true}
+	CRIO = Traits{Socket: "/run/crio/crio.sock", Unit: "crio", StateRoots: []string{"/run/runc", "/run/crun"},
+		ListTimeout: 10 * time.Second, NetworkFirst: true, Conmon: true, ReloadsProfile: true}
+	CRIDockerd = Traits{Socket: "/run/cri-dockerd.sock", Unit: "cri-docker", StateRoots: []string{"/run/docker/runtime-runc/moby"},
+		ListTimeout: 30 * time.Second, Dockerd: true}
+
+	unknown = Traits{StateRoots: slices.Concat(Containerd.StateRoots, CRIO.StateRoots, CRIDockerd.StateRoots), ListTimeout: 10 * time.Second}
+)
+
+// Named returns the traits of the runtime that gives this name to CRI.
+func Named(name string) *Traits {
+	switch name {
+	case "containerd":
+		return &Containerd
+	case "cri-o":
+		return &CRIO
+	case "docker":
+		return &CRIDockerd
+	default:
+		return &unknown
+	}
+}
+
+// UnitOf returns the systemd unit behind a socket, or "" if that is not certain.
+func UnitOf(socket string) string {
+	for _, known := range []*Traits{&Containerd, &CRIO, &CRIDockerd} {
+		if known.Socket == socket {
+			return known.Unit
+		}
+	}
+	return ""
+}
