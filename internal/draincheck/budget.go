@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/text"
 )
 
@@ -36,10 +37,6 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
-}
-
 // applyBudgets follows the API server's eviction rules, for all of a node's pods together.
 func (c *Cluster) applyBudgets(ctx context.Context, evictions []*eviction) error {
 	under := map[*budget][]*eviction{}
@@ -53,7 +50,7 @@ func (c *Cluster) applyBudgets(ctx context.Context, evictions []*eviction) error
 		budgets := slices.DeleteFunc(slices.Clone(c.budgets[pod.Namespace]), func(b *budget) bool { return !b.selects(pod) })
 		switch {
 		case len(budgets) == 0:
-		case pod.Status.Phase == corev1.PodPending || len(budgets) == 1 && !ready(pod) && budgets[0].releasesUnready():
+		case pod.Status.Phase == corev1.PodPending || len(budgets) == 1 && !kube.Ready(pod) && budgets[0].releasesUnready():
 			if !e.replaced {
 				spent[budgets[0]]++
 			}

@@ -177,3 +177,8 @@ func workload(pod *corev1.Pod) string {
 	}
 	return owner.Kind + "/" + owner.Name
 }
+
+// Ready reports whether a pod's Ready condition is True.
+func Ready(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/podlinger/podlinger/internal/catalog"
 	"github.com/podlinger/podlinger/internal/export/terminal"
+	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/podview"
 	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/report"
@@ -66,8 +67,7 @@ func (s *Story) overdue(now time.Time) bool {
 // unwell returns kubelet's word for a pod that ought to be ready and is not, or "".
 func (s *Story) unwell() string {
 	status := &s.Pod.Status
-	if s.Pod.DeletionTimestamp != nil || status.Phase == corev1.PodSucceeded ||
-		slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+	if s.Pod.DeletionTimestamp != nil || status.Phase == corev1.PodSucceeded || kube.Ready(s.Pod) {
 		return ""
 	}
 	for _, container := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
