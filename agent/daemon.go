@@ -25,6 +25,7 @@ import (
 	"github.com/podlinger/podlinger/internal/export/logs"
 	"github.com/podlinger/podlinger/internal/export/metrics"
 	"github.com/podlinger/podlinger/internal/export/web"
+	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/internal/track"
@@ -59,7 +60,7 @@ func Run(ctx context.Context, options Options, outputs Outputs) error {
 		return err
 	}
 	d := &daemon{node: n, log: cmp.Or(outputs.Log, slog.Default()), engine: engine.New(&n.config, engine.AgentWatch),
-		metrics: metrics.New(n.config.MaxSeries), started: time.Now()}
+		metrics: metrics.New(n.config.MaxSeries), started: time.Now(), firstLook: make(chan struct{})}
 	defer d.group.Wait()
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -69,6 +70,7 @@ func Run(ctx context.Context, options Options, outputs Outputs) error {
 	d.log.Info("started", "version", version.String(), "node", n.sources.Node)
 	d.updates = append(d.updates, logs.NewWriter(d.log).Update)
 	if n.client != nil {
+		kube.Stagger(running)
 		writer := conditions.NewWriter(n.client, n.sources.Node, enabled, n.config.Conditions, d.log)
 		d.updates = append(d.updates, writer.Update)
 		d.group.Go(func() { writer.Run(running) })
@@ -105,10 +107,14 @@ type daemon struct {
 	group   sync.WaitGroup
 	started time.Time
 	looked  atomic.Int64 // the last look, as the time since started
+	// firstLook is closed once there is one.
+	firstLook chan struct{}
 }
 
 func (d *daemon) publish(l *look.Look, state *track.State, took time.Duration) (time.Duration, bool) {
-	d.looked.Store(int64(time.Since(d.started)))
+	if d.looked.Swap(int64(time.Since(d.started))) == 0 {
+		close(d.firstLook)
+	}
 	d.metrics.Update(state, l.Denials, took)
 	for _, update := range d.updates {
 		update(state)
@@ -125,6 +131,18 @@ func (d *daemon) healthy() error {
 	return nil
 }
 
+// afterFirstLook holds a request through the staggered start, so that an agent that is Ready has an answer.
+func (d *daemon) afterFirstLook(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-d.firstLook:
+		case <-time.After(kube.StartSpread + time.Second - time.Since(d.started)):
+		case <-r.Context().Done():
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (d *daemon) listen(ctx context.Context, fail context.CancelCauseFunc, outputs Outputs) error {
 	registry := prometheus.NewRegistry()
 	// Not the process collector, which would read /proc at each scrape.
@@ -138,7 +156,7 @@ func (d *daemon) listen(ctx context.Context, fail context.CancelCauseFunc, outpu
 		handler               http.Handler
 	}{
 		{"--web.listen-address", outputs.WebAddress, outputs.WebConfig, web.Public(registry, d.healthy)},
-		{"--api.listen-address", outputs.APIAddress, "", api.Handler()},
+		{"--api.listen-address", outputs.APIAddress, "", d.afterFirstLook(api.Handler())},
 	} {
 		if listener.address == "" {
 			continue

@@ -78,7 +78,11 @@ func BenchmarkHerd(b *testing.B) {
 		watcher := kube.NewWatcher(api, name, collect.SystemClock)
 		writer := conditions.NewWriter(api, name, catalog.Conditions, settings.Conditions, slog.New(slog.DiscardHandler))
 		writer.Update(state)
-		watchers, starts = append(watchers, watcher), append(starts, func() { watcher.Run(b.Context()) }, func() { writer.Run(b.Context()) })
+		watchers, starts = append(watchers, watcher), append(starts, func() {
+			kube.Stagger(b.Context())
+			go watcher.Run(b.Context())
+			writer.Run(b.Context())
+		})
 	}
 	phase := func(name string, length time.Duration) {
 		time.Sleep(length)
