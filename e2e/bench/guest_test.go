@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/podlinger/podlinger/e2e/stage"
 )
@@ -20,11 +21,18 @@ func BenchmarkGuest(b *testing.B) {
 		stage.Must(b, err)
 		node.Write(b, "/usr/local/bin/"+name, string(program))
 	}
+	// Emulated, runc takes seconds over each exec, and twenty pods' probes would leave the contestants no processor.
+	var idle []*stage.Pod
 	for i := range 19 {
-		node.Start(b, fmt.Sprint("pod-", i), `{hostNetwork: true, containers: [{command: [sh, -c, 'for i in $(seq 15); do sleep 86400 & done; wait'],
-          readinessProbe: {exec: {command: ["true"]}, timeoutSeconds: 20, periodSeconds: 60}}]}`)
+		idle = append(idle, node.Admit(b, stage.Manifest(b, fmt.Sprint("pod-", i), `{hostNetwork: true, runtimeClassName: crun, containers: [{
+          command: [sh, -c, 'for i in $(seq 8); do sleep 86400 & done; wait'], readinessProbe: {exec: {command: ["true"]}, timeoutSeconds: 20, periodSeconds: 60}}]}`)))
+		idle[i].Launch(b)
 	}
-	leaky := node.Admit(b, stage.Manifest(b, "leaky", `{hostNetwork: true, containers: [{readinessProbe: {exec: {command: [sleep, "5"]}, timeoutSeconds: 2, periodSeconds: 10}}]}`))
+	for _, pod := range idle {
+		pod.StartProbes()
+		time.Sleep(time.Minute / 19) // kubelet's probes are out of step too
+	}
+	leaky := node.Admit(b, stage.Manifest(b, "leaky", `{hostNetwork: true, runtimeClassName: crun, containers: [{readinessProbe: {exec: {command: [sleep, "5"]}, timeoutSeconds: 2, periodSeconds: 10}}]}`))
 	leaky.Launch(b)
 	node.IgnoreTimeouts(b, leaky.IDs["app"])
 	leaky.StartProbes()
