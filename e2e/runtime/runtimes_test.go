@@ -81,6 +81,28 @@ func TestH12BesideDockersOwn(t *testing.T) {
 	agent.ExpectSilence(t, quiet, func(f report.Finding) bool { return about(pod)(f) || f.ContainerID == own || f.SandboxID == own })
 }
 
+// The node sees gVisor's kernel and file servers, and nothing of the workload. What CRI shows is still judged.
+func TestH13GVisor(t *testing.T) {
+	onlyOn(t, testnode.Containerd)
+	if !node.Succeeds("command -v containerd-shim-runsc-v1") {
+		t.Skip("this is staged on a node whose -binaries has runsc and containerd-shim-runsc-v1")
+	}
+	t.Parallel()
+	pod := node.Start(t, "h13", `{runtimeClassName: gvisor, containers: [
+  {command: [sleep, "1313"], readinessProbe: {exec: {command: [sleep, "4"]}, timeoutSeconds: 30, periodSeconds: 20}},
+  {name: done, command: ["true"]}]}`)
+	pod.Exec("sleep", "3600")
+	if node.Succeeds("pgrep -f '^sleep 1313'") || !node.Succeeds("pgrep -f '^runsc-sandbox .*%s'", pod.SandboxID) || pod.Exited(t, "app") {
+		t.Error("want gVisor's sandbox on the node, with the workload hidden in it")
+	}
+	agent.ExpectSilence(t, quiet+30*time.Second, about(pod))
+	pod.StopProbes()
+	pod.Forget(t)
+	gone := agent.Expect(t, stage.Of(pod.Name, report.ZombieSandbox, "PodGone"))
+	stage.Must(t, pod.StopSandbox())
+	agent.ExpectCleared(t, gone)
+}
+
 // Under the systemd driver these containers lie outside their pods' cgroups. A fault in one must still be found.
 func TestH14RuntimeWithTheOtherDriver(t *testing.T) {
 	onlyOn(t, testnode.Containerd)
