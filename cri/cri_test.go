@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/podlinger/podlinger/cri"
 	"github.com/podlinger/podlinger/internal/fakenode"
+	"github.com/podlinger/podlinger/internal/runtimes"
 )
 
 func dial(t *testing.T, socket string) *cri.Client {
@@ -60,6 +62,22 @@ func TestErrorsAreClassified(t *testing.T) {
 	defer cancel()
 	if _, err := client.Sandboxes(ctx); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("a hung runtime gave %v", err)
+	}
+}
+
+// The kernel takes a stopped runtime's connections, and nobody answers them.
+func TestAStoppedRuntimeIsHungForTheLongestWait(t *testing.T) {
+	t.Parallel()
+	socket := t.TempDir() + "/cri.sock"
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), runtimes.CRIDockerd.ListTimeout)
+	defer cancel()
+	if _, err := dial(t, socket).Version(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
 	}
 }
 
