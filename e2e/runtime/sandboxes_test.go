@@ -64,6 +64,7 @@ func TestF13ShimStoppedAndProcessDead(t *testing.T) {
 				t.Errorf("caused by %q, want the hung shim", zombie.CausedBy)
 			}
 			node.Apply(t, zombie, "Resume the shim")
+			stage.Must(t, pod.Stop("app")) // as kubelet does first: cri-dockerd stops a sandbox alone
 			stage.Must(t, pod.StopSandbox())
 			agent.ExpectCleared(t, zombie)
 			agent.ExpectCleared(t, hung)
