@@ -38,7 +38,9 @@ func TestAgentUnderStress(t *testing.T) {
 	})
 	t.Run("10,000 zombies in one pod", func(t *testing.T) {
 		pod := node.Start(t, "ten-thousand", `{hostNetwork: true, containers: [{command: [sh, -c,
-  'workload siblings 10000 & (while :; do (sleep 0.1 &); sleep 2; done) & exec sleep 86400']}]}`)
+  '(until [ -e /tmp/go ]; do sleep 1; done; exec workload siblings 10000) & (while :; do (sleep 0.1 &); sleep 2; done) & exec sleep 86400']}]}`)
+		// systemd allows a scope fewer processes than that on so small a node.
+		node.Sh(t, "echo max | tee $(find %s -name pids.max); touch /proc/%s/root/tmp/go", pod.CgroupDir("pids"), node.PID(t, pod.IDs["app"]))
 		zombies := agent.Expect(t, func(f report.Finding) bool {
 			return stage.Of(pod.Name, report.DefunctProcesses, "")(f) && f.ProcessCount >= 10000
 		})
