@@ -57,6 +57,10 @@ func (s *scene) stillRefused(container *look.Container, refusals look.Tally) boo
 	// After a refused stop signal kubelet backs off, and then waits out the grace period anew.
 	const backOff = 30 * time.Second
 	killTried := refusals.Count > 1 || refusals.Count == 1 && s.now-refusals.Last > grace+backOff
+	if s.look.Runtime.Traits().Dockerd {
+		// Refused twice, Docker sends SIGKILL itself ten seconds later. That must have failed too.
+		killTried = killTried && (refusals.Count > 3 || s.now-refusals.Last > backOff)
+	}
 	if pod.Deleting() {
 		return killTried && refusals.Last >= pod.Deleted-time.Second && s.now > pod.Deadline
 	}

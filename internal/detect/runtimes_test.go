@@ -129,3 +129,21 @@ func TestOnlyCRIOsBuiltInProfileIsMendedByARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusalsCountOnDockerOnceItsOwnKillHasFailed(t *testing.T) {
+	for _, c := range []struct {
+		runtime  string
+		refusals int
+		ago      time.Duration
+		want     bool
+	}{{"containerd", 2, time.Second, true}, {"docker", 2, time.Second, false}, {"docker", 2, time.Minute, true}, {"docker", 4, time.Second, true}} {
+		tally := look.Tally{Count: c.refusals, First: now - c.ago - 2*time.Second, Last: now - c.ago}
+		for errno, logged := range map[string][2]look.Tally{"EACCES": {tally, {}}, "EPERM": {{}, tally}} {
+			l := deleted(running(look.ContainerSpec{Name: "app"}), time.Hour, time.Second)
+			l.Runtime.Name, l.Containers[0].KillEACCES, l.Containers[0].KillEPERM = c.runtime, logged[0], logged[1]
+			if got := raises(l, history.New(), report.KillDenied); got != c.want {
+				t.Errorf("%+v, %s: raised is %t", c, errno, got)
+			}
+		}
+	}
+}
