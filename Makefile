@@ -19,14 +19,14 @@ CORE := -test.run 'Test(F[35]|F1[024]|H[48]|NoSecret)[A-Z]'
 # $(call on-node,NODE FLAGS,PACKAGE,TEST FLAGS) compiles first, so that the guest has the machine to itself.
 define on-node
 go test -c -tags e2e,grpcnotrace -o bin/$(2).test ./e2e/$(2)
-bin/testnode $(1) $(NODE) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 5 -test.timeout 2h $(3) $(ARGS)
+bin/testnode $(1) $(NODE) env -C e2e/$(2) ../../bin/$(2).test -test.v -test.parallel 4 -test.timeout 2h $(3) $(ARGS)
 endef
 
-.PHONY: help build demo unit test test-new test-old e2e test-api test-cluster matrix soak fuzz bench bench-native bench-guest bench-api \
-	lint manifest dist test-dist testnode cluster-tools
+.PHONY: help build demo unit test test-new test-old e2e test-api test-cluster matrix matrix-runtime matrix-cluster soak fuzz \
+	bench bench-native bench-guest bench-api lint manifest dist test-dist testnode cluster-tools
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' Makefile
 
 build: ## Write static binaries to bin/
 	go build -ldflags '$(LDFLAGS_GO)' -o bin/ ./cmd/...
@@ -64,11 +64,15 @@ test-api: cluster-tools ## The API tier: a real control plane, and no guest
 test-cluster: cluster-tools ## The cluster tier; NODE=-kubelet puts the real kubelet in its stand-in's place
 	$(call on-node,$(NEW) -cluster,deployed,-test.parallel 3)
 
-matrix: test-new test-old test-cluster ## Every scenario on every combination; takes hours
+matrix: matrix-runtime matrix-cluster ## Both of the following; takes hours
+
+matrix-runtime: test-new test-old ## The runtime tier on both nodes, and its core with their cgroup drivers swapped
+	$(call on-node,$(NEW) -driver cgroupfs,runtime,$(CORE))
+	$(call on-node,$(OLD) -driver systemd,runtime,$(CORE))
+
+matrix-cluster: test-cluster ## The cluster tier, also on the old node and without AppArmor, and the API tier at full size
 	$(call on-node,-no-guest,api,-test.parallel 16 -sets 200 -nodes 500)
 	$(call on-node,$(OLD) -cluster,deployed,-test.parallel 3 -test.run Chart)
-	$(call on-node,$(NEW) -driver cgroupfs,runtime,$(CORE))
-	$(call on-node,-suite bookworm -cgroup 1 -driver systemd,runtime,$(CORE))
 	$(call on-node,$(NEW) -cluster -no-apparmor,deployed,-test.run Starts)
 
 soak: testnode ## Half an hour of healthy churn, then every fault during that churn
