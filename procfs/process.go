@@ -1,9 +1,13 @@
 package procfs
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -76,14 +80,24 @@ func (f *FS) WaitChannel(thread int) (string, error) {
 	return process.Wchan()
 }
 
-// ResidentBytes returns a process's resident memory.
+// ResidentBytes returns a process's resident memory. A zombie and a kernel thread have none.
 func (f *FS) ResidentBytes(pid int) (uint64, error) {
-	process, err := f.library.Proc(pid)
+	// Not through prometheus/procfs, which parses every line: for 110 idle shims that is a seventh of a look.
+	status, err := os.ReadFile(f.path(pid, "status"))
 	if err != nil {
 		return 0, err
 	}
-	status, err := process.NewStatus()
-	return status.VmRSS, err
+	// The kernel escapes a newline in the process's name.
+	_, rest, found := bytes.Cut(status, []byte("\nVmRSS:"))
+	if !found {
+		return 0, nil
+	}
+	number, _, _ := bytes.Cut(rest, []byte(" kB"))
+	kiB, err := strconv.ParseUint(string(bytes.TrimSpace(number)), 10, 54)
+	if err != nil {
+		return 0, fmt.Errorf("VmRSS of PID %d: %w", pid, errors.Unwrap(err))
+	}
+	return kiB << 10, nil
 }
 
 // Mount is one mounted file system.

@@ -2,9 +2,11 @@ package procfs
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -57,6 +59,23 @@ func TestStatAgreesWithTheLibrary(t *testing.T) {
 	}
 }
 
+func TestResidentBytesAgreesWithTheLibrary(t *testing.T) {
+	proc := open(t)
+	for _, name := range []string{"plain", "\nVmRSS: 1 kB"} {
+		pid := child(t, name).Process.Pid
+		// Stopped, so that it touches no page between the two reads.
+		if err := errors.Join(unix.Kill(pid, unix.SIGSTOP), unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WSTOPPED, nil)); err != nil {
+			t.Fatal(err)
+		}
+		ours, err := proc.ResidentBytes(pid)
+		process, _ := library.NewProc(pid)
+		theirs, libraryErr := process.NewStatus()
+		if err := errors.Join(err, libraryErr); err != nil || ours != theirs.VmRSS || ours == 1<<10 {
+			t.Errorf("%q has %d, want %d: %v", name, ours, theirs.VmRSS, err)
+		}
+	}
+}
+
 func TestAProcessFromLifeToGone(t *testing.T) {
 	proc, cmd := open(t), child(t, "brief")
 	pid := cmd.Process.Pid
@@ -70,9 +89,15 @@ func TestAProcessFromLifeToGone(t *testing.T) {
 	if stat, err := proc.Stat(pid); err != nil || stat.State != 'Z' || !stat.Exiting {
 		t.Errorf("unreaped, it is %+v, %v", stat, err)
 	}
+	if resident, err := proc.ResidentBytes(pid); err != nil || resident != 0 {
+		t.Errorf("unreaped, it holds %d bytes, %v", resident, err)
+	}
 	_ = cmd.Wait()
 	if _, err := proc.Stat(pid); !Gone(err) {
 		t.Errorf("reaped, it gives %v", err)
+	}
+	if _, err := proc.ResidentBytes(pid); !Gone(err) {
+		t.Errorf("reaped, its memory gives %v", err)
 	}
 }
 
@@ -99,6 +124,27 @@ func FuzzStat(f *testing.F) {
 		got, err := parseStat([]byte("7 (" + name + ") S 6 7 5 0 -1 4194560 0 0 0 0 0 0 0 0 20 0 3 0 900 0 0 0 0 0 0 0 0 256 0 0 0\n"))
 		if want := (Stat{PID: 7, Comm: name, State: 'S', PPID: 6, Session: 5, Threads: 3, Start: 9 * time.Second, Killed: true}); got != want {
 			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
+
+// A figure is read exactly, and none is made up.
+func FuzzResidentBytes(f *testing.F) {
+	f.Add(uint32(1536), "")
+	f.Add(uint32(0), "99999999999999999999 kB")
+	f.Fuzz(func(t *testing.T, kiB uint32, junk string) {
+		root := t.TempDir()
+		read := func(value string) (uint64, error) {
+			if err := errors.Join(os.MkdirAll(root+"/7", 0o755), os.WriteFile(root+"/7/status", []byte("Name:\tsh\nVmRSS:\t"+value), 0o644)); err != nil {
+				t.Fatal(err)
+			}
+			return (&FS{root: root}).ResidentBytes(7)
+		}
+		if got, err := read(fmt.Sprintf("%8d kB\n%s", kiB, junk)); err != nil || got != uint64(kiB)<<10 {
+			t.Errorf("%d kB gave %d, %v", kiB, got, err)
+		}
+		if got, err := read(junk); err == nil && !strings.Contains(junk, fmt.Sprint(got>>10)) {
+			t.Errorf("%q gave %d", junk, got)
 		}
 	})
 }
