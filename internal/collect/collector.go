@@ -1,9 +1,11 @@
 // Package collect does all of the agent's reading: a full look at the node,
 // and between looks a sample of the containers that have exec handlers. It
 // owns the caches and the deadlines, judges nothing, and lets no argument out.
+// Any call that names a file can block for ever, so each goes through a bounded pool.
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -20,8 +22,12 @@ import (
 	"github.com/podlinger/podlinger/report"
 )
 
-// readPatience is how long one read of /proc or of a file may take.
-const readPatience = 2 * time.Second
+const (
+	// readPatience is how long a read of one process, container or cgroup may take.
+	readPatience = 2 * time.Second
+	// sourcePatience is for the few reads that a whole source depends on, which are slow on a busy node.
+	sourcePatience = 10 * time.Second
+)
 
 // Pods is the API server, or the manifests that stand in for it.
 type Pods interface {
@@ -53,13 +59,15 @@ func SystemClock() (look.Time, time.Time) {
 type Collector struct {
 	Options
 	pool    *bounded.Pool
+	patient *bounded.Pool // with sourcePatience
 	proc    *procfs.FS
 	tree    *cgroup.Tree
 	table   *table
 	runtime runtime
 	records map[string]*record // by the ID of a sandbox, container or stray
 	events  map[string]*eventCache
-	guard   guard
+	known   []*kube.Pod // the last that could be read
+	guard   *guard
 	denials denials
 	sampler sampler
 	looks   int
@@ -67,14 +75,18 @@ type Collector struct {
 
 // New returns a collector. Only /proc is needed to start.
 func New(options Options) (*Collector, error) {
+	return newCollector(options, bounded.NewPool(readPatience), bounded.NewPool(sourcePatience))
+}
+
+func newCollector(options Options, pool, patient *bounded.Pool) (*Collector, error) {
 	proc, err := procfs.Open(options.ProcRoot)
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{Options: options, pool: bounded.NewPool(readPatience), proc: proc,
+	c := &Collector{Options: options, pool: pool, patient: patient, proc: proc,
 		records: map[string]*record{}, events: map[string]*eventCache{}}
 	c.table = newTable(proc, c.pool)
-	c.runtime = runtime{host: options.Host, given: options.Endpoint}
+	c.runtime = runtime{host: options.Host, pool: c.patient, given: options.Endpoint}
 	c.guard = newGuard(c)
 	c.denials = newDenials(options)
 	c.sampler = sampler{table: newTable(proc, c.pool), clock: options.Clock}
@@ -84,7 +96,7 @@ func New(options Options) (*Collector, error) {
 // Close releases the collector, once Look and Sample have returned.
 func (c *Collector) Close() error {
 	c.runtime.disconnect()
-	c.sampler.close()
+	_ = c.sampler.watch(nil, nil) // a stuck read keeps its descriptor
 	return c.proc.Close()
 }
 
@@ -96,12 +108,16 @@ type pass struct {
 	pods map[string]*kube.Pod
 	// shims holds every shim and conmon by PID, those of other runtimes too.
 	shims map[int]*process
+	// Why the cgroups, and the node's count of PIDs, could not be read.
+	cgroupErr, nodePIDsErr error
+	// rulings holds AppArmor's answers, as most containers put the same question.
+	rulings map[question]bounded.Result[ruling]
 }
 
 // Look reads every source. It also reads the events of the suspects, which are pod UIDs.
 func (c *Collector) Look(ctx context.Context, suspects []string) *look.Look {
 	p := &pass{Collector: c, look: &look.Look{Node: c.Node}}
-	cgroupErr := p.openCgroups()
+	p.cgroupErr = p.openCgroups()
 	if c.looks++; c.looks == 1 {
 		_ = p.readProcesses() // the shims say where their runtime listens
 	}
@@ -118,10 +134,10 @@ func (c *Collector) Look(ctx context.Context, suspects []string) *look.Look {
 	p.describeShims(ctx)
 	p.describeContainers()
 	p.findStrays()
-	if cgroupErr == nil {
-		cgroupErr = p.findCgroups()
+	if p.cgroupErr == nil {
+		p.cgroupErr = p.findCgroups()
 	}
-	p.report(look.SourceCgroup, cgroupErr)
+	p.report(look.SourceCgroup, cmp.Or(p.cgroupErr, p.sampler.failure()))
 	p.report(look.SourceAppArmor, p.readConfinement(ctx))
 	p.report(look.SourceAuditLog, p.readDenials())
 	p.readSuspects(ctx, suspects)
@@ -145,14 +161,4 @@ func (p *pass) report(name string, err error) {
 		}
 	}
 	p.look.Sources = append(p.look.Sources, source)
-}
-
-func (p *pass) openCgroups() (err error) {
-	if p.tree == nil {
-		if p.tree, err = cgroup.Open(p.Host.Path("/sys/fs/cgroup")); err != nil {
-			return err
-		}
-	}
-	p.look.CgroupVersion = p.tree.Version()
-	return nil
 }

@@ -7,45 +7,32 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/podlinger/podlinger/apparmor"
 	"github.com/podlinger/podlinger/cri"
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/text"
 )
 
-// guard is AppArmor, and what is cached about it.
-type guard struct {
-	policy *apparmor.Policy
-	// files holds the file that defines each profile, until the policy changes.
-	files map[string]string
-	// killsByCgroup holds, for each version of a runc binary, whether it uses cgroup.kill.
-	killsByCgroup map[string]bool
-}
-
-func newGuard(c *Collector) guard {
-	// Not the pod's own /sys, which is read-only.
-	return guard{policy: apparmor.NewPolicy(path.Join(c.Host[len(c.Host)-1], "sys")), killsByCgroup: map[string]bool{}}
-}
-
 // readConfinement asks the kernel, for each container, whether its runtime may stop it.
 func (p *pass) readConfinement(ctx context.Context) error {
-	changed, err := p.guard.policy.Refresh()
+	changed, err := p.guard.refresh()
 	if errors.Is(err, apparmor.ErrDisabled) {
 		return notApplicable(err.Error())
 	} else if err != nil {
 		return err
 	}
 	if changed {
-		p.guard.files = map[string]string{}
 		for _, process := range p.table.all {
 			process.label = ""
 		}
 	}
 	p.readStopSignals(ctx)
+	p.rulings = map[question]bounded.Result[ruling]{}
 	for i := range p.look.Containers {
 		container := &p.look.Containers[i]
 		if container.Task.Init != look.Alive || !p.records[container.ID].native() && p.look.OK(look.SourceRunc) {
@@ -97,7 +84,8 @@ func stopSignal(given string) apparmor.Signal {
 
 func (p *pass) labelOf(process *process) (label apparmor.Label, err error) {
 	if process.label == "" {
-		process.label, err = apparmor.ProcessLabel(p.ProcRoot, process.PID)
+		pid := process.PID
+		process.label, err = bounded.One(p.pool, process.group("label"), func() (apparmor.Label, error) { return apparmor.ProcessLabel(p.ProcRoot, pid) })
 	}
 	return process.label, err
 }
@@ -110,45 +98,54 @@ func (p *pass) confine(container *look.Container) error {
 		return err
 	}
 	c.Label, c.Runtime, c.StopSignal = cleanLabel(label), r.state.Runtime, cmp.Or(r.stopSignal, apparmor.Term)
-	peers, err := p.runtimeLabels(r, first)
+	sender, err := p.findSender(r, first)
 	if err != nil {
 		return err
 	}
-	for i, peer := range peers {
-		stop, stopErr := p.refusal(peer.label, label, c.StopSignal)
-		kill, killErr := p.refusal(peer.label, label, apparmor.Kill)
-		if err := cmp.Or(stopErr, killErr); err != nil {
+	asked := question{shim: sender, programs: strings.Join(r.programs, "\x00"), runtime: c.Runtime, target: label, stop: c.StopSignal}
+	answer, known := p.rulings[asked]
+	if !known {
+		answer.Value, answer.Err = p.guard.rule(asked)
+		p.rulings[asked] = answer
+	}
+	ruled := answer.Value
+	c.Peer, c.Attached, c.PeerMode = cleanLabel(ruled.peer.label), ruled.peer.attached, ruled.peerMode
+	if answer.Err != nil {
+		return answer.Err
+	}
+	if ruled.kill != nil {
+		if c.Bypass, err = p.bypass(r, ruled.hostMayKill); err != nil {
 			return err
 		}
-		if i == 0 {
-			c.Peer, c.Attached, c.PeerMode, c.Stop, c.Kill = cleanLabel(peer.label), peer.attached, p.guard.policy.Mode(string(peer.label)), stop, kill
-		} else if (stop == nil) != (c.Stop == nil) || (kill == nil) != (c.Kill == nil) {
-			c.Stop, c.Kill = nil, nil
-			return fmt.Errorf("%s may run as %q or as %q, and only one of them is refused", c.Runtime, c.Peer, peer.label)
-		}
 	}
-	if c.Kill == nil {
-		return nil
-	}
-	host, err := p.refusal(apparmor.Unconfined, label, apparmor.Kill)
-	c.HostMayKill = err == nil && host == nil
-	switch {
-	case p.runtime.traits().Dockerd && c.HostMayKill:
-		c.Bypass = "Docker sends SIGKILL itself"
-	case r.spec.SharedPIDs && container.Task.CanKill && c.Runtime == "runc" && p.killsByCgroup(r.programs[len(r.programs)-1]):
-		c.Bypass = "runc kills a container that shares its PID namespace through cgroup.kill"
-	}
+	c.Stop, c.Kill, c.HostMayKill = p.describeRefusal(ruled.stop), p.describeRefusal(ruled.kill), ruled.hostMayKill
 	return nil
 }
 
-func (p *pass) refusal(sender, target apparmor.Label, signal apparmor.Signal) (*look.Refusal, error) {
-	refusals, err := p.guard.policy.Refusals(sender, target, signal)
-	if len(refusals) == 0 {
-		return nil, err
+// bypass says how a container is killed although its OCI runtime may not signal it, or returns "".
+func (p *pass) bypass(r *record, hostMayKill bool) (string, error) {
+	switch {
+	case p.runtime.traits().Dockerd && hostMayKill:
+		return "Docker sends SIGKILL itself", nil
+	case !r.spec.SharedPIDs && r.specErr == nil || r.state.Runtime != "runc":
+		return "", nil
+	case !r.canKill:
+		return "", r.canKillErr
 	}
-	first := refusals[0]
-	return &look.Refusal{Profile: text.Clean(first.Profile), Access: first.Access, Peer: cleanLabel(first.Peer),
-		Silent: first.Silent, File: p.profileFile(first.Profile)}, nil
+	if kills, err := p.guard.killsByCgroup(r.programs[len(r.programs)-1]); !kills {
+		return "", err
+	} else if r.specErr != nil {
+		return "", fmt.Errorf("cannot tell whether it shares its PID namespace: %w", r.specErr)
+	}
+	return "runc kills a container that shares its PID namespace through cgroup.kill", nil
+}
+
+func (p *pass) describeRefusal(refusal *apparmor.Refusal) *look.Refusal {
+	if refusal == nil {
+		return nil
+	}
+	return &look.Refusal{Profile: text.Clean(refusal.Profile), Access: refusal.Access, Peer: cleanLabel(refusal.Peer),
+		Silent: refusal.Silent, File: p.profileFile(refusal.Profile)}
 }
 
 func cleanLabel(label apparmor.Label) apparmor.Label {

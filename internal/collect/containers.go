@@ -24,7 +24,10 @@ func (p *pass) describeContainers() {
 		container.Launches = launches[container.ID]
 		p.matchHandlers(container)
 		if slices.ContainsFunc(container.Task.Processes, look.Process.Defunct) {
-			container.PIDs = p.tightestPIDLimit(p.records[container.ID].place)
+			var err error
+			if container.PIDs, err = p.tightestPIDLimit(p.records[container.ID].place); err != nil {
+				container.Task.Unread = true
+			}
 		}
 		container.Stopping = p.readStopping(container)
 	}
@@ -111,27 +114,6 @@ func (p *pass) matchLaunch(id string, pid int, h *handlers) look.Handlers {
 	return runs
 }
 
-func (p *pass) tightestPIDLimit(at *place) look.PIDUsage {
-	tightest := p.look.PIDs
-	if p.tree == nil || at.Path == "" {
-		return tightest
-	}
-	for name := at.Path; name != "/"; name = path.Dir(name) {
-		used, limit, err := p.tree.PIDUsage(name)
-		if err != nil || limit == 0 || tightest.Limit != 0 && int(limit)-int(used) >= tightest.Limit-tightest.Used {
-			continue
-		}
-		tightest = look.PIDUsage{Of: "node", Used: int(used), Limit: int(limit)}
-		switch name {
-		case at.Path:
-			tightest.Of = "container"
-		case at.PodPath:
-			tightest.Of = "pod"
-		}
-	}
-	return tightest
-}
-
 // readLogs follows the OCI runtime's error logs, at one stat for each that has not grown.
 func (p *pass) readLogs(containers []*look.Container) {
 	logs, bundles := make([]runc.Log, len(containers)), make([]string, len(containers))
@@ -183,8 +165,8 @@ func (p *pass) weighSandboxes() {
 		sandbox := &p.look.Sandboxes[i]
 		uid := sandbox.Pod.UID
 		wrong := sandbox.HoldsNetwork || sandbox.Listing == look.Gone || sandbox.Ready && sandbox.Task.Init == look.Dead || sandboxes[uid] > 1 || odd[uid]
-		if wrong && p.tree != nil && cgroups[uid] != "" {
-			sandbox.Memory, _ = p.tree.MemoryBytes(cgroups[uid])
+		if wrong {
+			sandbox.Memory = p.memoryOf(cgroups[uid], nil)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/podlinger/podlinger/apparmor"
 	"github.com/podlinger/podlinger/internal/auditlog"
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/report"
@@ -17,8 +18,12 @@ const (
 	maxDenials  = 256
 )
 
+const maxUnseen = 4096
+
 type denials struct {
 	reader *auditlog.Reader
+	// unseen belongs to the read under way. It keeps what one that was given up on returns.
+	unseen []apparmor.Denial
 	read   bool // the past has been read
 	kinds  []look.Denial
 }
@@ -34,10 +39,15 @@ func (p *pass) readDenials() error {
 		return notApplicable(source.Message)
 	}
 	d := &p.denials
-	records, err := d.reader.Read()
+	records, err := bounded.One(p.patient, "audit log", func() ([]apparmor.Denial, error) {
+		records, err := d.reader.Read()
+		d.unseen = append(d.unseen[max(0, len(d.unseen)-maxUnseen):], records...)
+		return d.unseen, err
+	})
 	if err != nil {
 		return err
 	}
+	d.unseen = nil
 	d.kinds = slices.DeleteFunc(d.kinds, func(kind look.Denial) bool { return p.look.At-kind.Last > keepDenials })
 	for i := range d.kinds {
 		d.kinds[i].Count = 0
@@ -47,12 +57,12 @@ func (p *pass) readDenials() error {
 	}
 	d.read = true
 	for i := range d.kinds {
-		if p.look.OK(look.SourceAppArmor) {
-			p.recheck(&d.kinds[i])
+		if err == nil && p.look.OK(look.SourceAppArmor) {
+			err = p.recheck(&d.kinds[i])
 		}
 	}
 	p.look.Denials = slices.Clone(d.kinds)
-	return nil
+	return err
 }
 
 func (p *pass) count(record apparmor.Denial) {
@@ -85,13 +95,13 @@ func (p *pass) sender(pid int, at look.Time) string {
 	return p.sampler.containerOf(pid)
 }
 
-func (p *pass) recheck(kind *look.Denial) {
-	sender, target := apparmor.Label(kind.Refusal.Profile), kind.Refusal.Peer
-	if kind.Refusal.Access == apparmor.Receive {
-		sender, target = target, sender
+func (p *pass) recheck(kind *look.Denial) error {
+	mended, err := p.guard.mended(kind.Refusal, kind.Signal)
+	if err != nil {
+		return err
 	}
-	refusals, err := p.guard.policy.Refusals(sender, target, kind.Signal)
-	if kind.Mended = err == nil && len(refusals) == 0 || p.guard.policy.Mode(kind.Refusal.Profile) == ""; !kind.Mended {
+	if kind.Mended = mended; !mended {
 		kind.Refusal.File = p.profileFile(kind.Refusal.Profile)
 	}
+	return nil
 }

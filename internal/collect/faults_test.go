@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -166,4 +167,16 @@ func TestAKillRefusedByAnotherModule(t *testing.T) {
 	r.Write("/run/bundles/"+pod.ID+"/log.json", line+line)
 	r.watch(time.Minute)
 	r.expectTold("opened KillDenied/SecurityModule refused")
+}
+
+func TestWithoutHostPIDNothingIsDead(t *testing.T) {
+	r := newRig(t, "containerd")
+	pod := r.AddPod("unseen", fakenode.Containerd)
+	r.Remove(fmt.Sprint("/proc/", pod.Init))
+	r.Fake(fakenode.Process{PID: 1, Args: []string{"podlinger"}, Cgroup: "/"})
+	if proc := r.watch(10 * time.Minute).Sources[1]; !strings.Contains(proc.Message, "set hostPID") {
+		t.Errorf("got %+v", proc)
+	}
+	r.expectCheck(report.ZombieSandbox, report.CheckUnknown)
+	r.expectTold()
 }

@@ -49,63 +49,15 @@ func (p *pass) findStrays() {
 	}
 }
 
-func (p *pass) memoryOf(cgroup string, processes []look.Process) uint64 {
-	if p.tree != nil && cgroup != "" {
-		if used, err := p.tree.MemoryBytes(cgroup); err == nil {
-			return used
-		}
-	}
-	var sum uint64
-	for _, process := range processes {
-		resident, _ := p.proc.ResidentBytes(process.PID)
-		sum += resident
-	}
-	return sum
-}
-
 // podAddress returns a process's address, unless it is on the node's network.
 func (p *pass) podAddress(pid int) string {
-	own, _ := p.proc.Addresses(pid)
-	node, _ := p.proc.Addresses(1)
-	if len(own) == 0 || slices.Contains(node, own[0]) {
-		return ""
-	}
-	return own[0].String()
-}
-
-// findCgroups lists the pod cgroups that have no sandbox.
-func (p *pass) findCgroups() error {
-	pods, err := bounded.One(p.pool, "cgroup tree", p.tree.Pods)
-	if err != nil {
-		return err
-	}
-	sandboxed := make(map[string]bool, len(p.look.Sandboxes))
-	for _, sandbox := range p.look.Sandboxes {
-		sandboxed[sandbox.Pod.UID] = true
-	}
-	for _, pod := range pods {
-		if sandboxed[pod.UID] {
-			continue
+	address, _ := bounded.One(p.pool, "addresses", func() (string, error) {
+		own, _ := p.proc.Addresses(pid)
+		node, _ := p.proc.Addresses(1)
+		if len(own) == 0 || slices.Contains(node, own[0]) {
+			return "", nil
 		}
-		r := p.record("cgroup " + pod.Path)
-		created, err := p.tree.Created(pod)
-		if err != nil {
-			continue // removed since it was listed
-		}
-		found := look.Cgroup{PodUID: pod.UID, Path: text.Clean(pod.Path), Controllers: pod.Controllers, Created: p.createdAt(r, created)}
-		// A manifest without a UID and without a sandbox could be anyone's.
-		switch known, anonymous := p.pods[pod.UID], p.pods[""]; {
-		case !p.look.OK(look.SourcePods):
-		case known != nil && known.Removed == 0:
-			found.Listing = look.Listed
-		case anonymous == nil || anonymous.Removed != 0:
-			found.Listing = look.Gone
-		}
-		if found.Listing == look.Gone {
-			found.Processes = describeAll(slices.DeleteFunc(slices.Clone(p.table.all), func(m *process) bool { return m.place.PodPath != pod.Path }))
-			found.Memory = p.memoryOf(pod.Path, found.Processes)
-		}
-		p.look.Cgroups = append(p.look.Cgroups, found)
-	}
-	return nil
+		return own[0].String(), nil
+	})
+	return address
 }

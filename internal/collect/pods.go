@@ -2,8 +2,10 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/look"
 )
@@ -14,7 +16,11 @@ func (p *pass) readPods(ctx context.Context) error {
 	if p.Pods == nil {
 		return notApplicable("no API server and no --pods")
 	}
-	pods, err := p.Pods.Pods()
+	pods, err := bounded.One(p.patient, "pods", p.Pods.Pods)
+	if errors.Is(err, bounded.ErrStuck) {
+		pods = p.known
+	}
+	p.known = pods
 	p.look.Pods = slices.Grow(p.look.Pods, len(pods))
 	for _, pod := range pods {
 		described := pod.Pod

@@ -21,12 +21,13 @@ func (p *pass) readProcesses() error {
 	t := p.table
 	p.look.At, p.look.Wall = p.Clock()
 	p.shims, t.all, t.byContainer = nil, nil, nil
-	pids, err := p.proc.PIDs()
+	pids, err := bounded.One(p.patient, "processes", p.proc.PIDs)
 	if err != nil {
 		return err
 	}
 	if t.frame == nil {
-		if t.frame, err = p.findFrame(); err != nil {
+		tree := p.tree
+		if t.frame, err = bounded.One(p.patient, "frame", func() (*frame, error) { return findFrame(p.proc, tree) }); err != nil {
 			return err
 		}
 	}
@@ -36,13 +37,13 @@ func (p *pass) readProcesses() error {
 	}
 	t.all = t.refresh(listed, p.look.At)
 	t.prune()
-	t.locate()
+	if err := t.locate(p.patient); err != nil {
+		return fmt.Errorf("cannot tell whose a new process is: %w", err)
+	}
 	p.findShims()
 
 	p.look.Kubelet, p.look.KubeletStart = kubeletState(t.all)
-	if used, limit, err := p.proc.PIDUsage(); err == nil {
-		p.look.PIDs = look.PIDUsage{Of: "node", Used: used, Limit: limit}
-	}
+	p.look.PIDs, p.nodePIDsErr = p.nodePIDs()
 	return nil
 }
 
@@ -53,22 +54,22 @@ type frame struct {
 	prefix string // the node's own cgroup, where the node is a container
 }
 
-func (p *pass) findFrame() (*frame, error) {
-	first, err := p.proc.Cgroup(1)
+func findFrame(proc *procfs.FS, tree *cgroup.Tree) (*frame, error) {
+	first, err := proc.Cgroup(1)
 	if err != nil {
 		return nil, fmt.Errorf("PID 1 is hidden, so other processes may be: %w", err)
 	}
 	f := &frame{base: "/"}
 	if strings.HasPrefix(first, "/..") {
-		if p.tree != nil {
-			f.base = p.tree.Find(os.Getpid())
+		if tree != nil {
+			f.base = tree.Find(os.Getpid())
 		}
-		if p.tree == nil || f.base == "" {
+		if tree == nil || f.base == "" {
 			return nil, errors.New("cannot tell whose a process is: the node's /sys/fs/cgroup is not in view")
 		}
 	}
 	place := cgroup.Locate(path.Join(f.base, first))
-	if stat, err := p.proc.Stat(1); place.PodUID != "" || err == nil && (stat.Comm == "pause" || stat.Comm == "podlinger") {
+	if stat, err := proc.Stat(1); place.PodUID != "" || err == nil && (stat.Comm == "pause" || stat.Comm == "podlinger") {
 		return nil, errOwnPIDs
 	}
 	f.prefix = place.Path
@@ -76,8 +77,9 @@ func (p *pass) findFrame() (*frame, error) {
 }
 
 // locate joins processes to containers by cgroup. Parents and PID namespaces
-// mislead under hostPID and shareProcessNamespace.
-func (t *table) locate() {
+// mislead under hostPID and shareProcessNamespace. On older kernels one lock
+// holds up every process's file, so they are one group.
+func (t *table) locate(pool *bounded.Pool) error {
 	var unplaced []*process
 	var stats []procfs.Stat
 	for _, p := range t.all {
@@ -85,8 +87,11 @@ func (t *table) locate() {
 			unplaced, stats = append(unplaced, p), append(stats, p.Stat)
 		}
 	}
-	results := bounded.Each(t.pool, len(unplaced), func(int) string { return "cgroup" },
+	results := bounded.Each(pool, len(unplaced), func(int) string { return "cgroup" },
 		func(i int) (string, error) { return readCgroup(t.proc, stats[i]) })
+	if slices.ContainsFunc(results, func(r bounded.Result[string]) bool { return errors.Is(r.Err, bounded.ErrStuck) }) {
+		return bounded.ErrStuck
+	}
 	known := t.places
 	t.places = make(map[string]*place, len(known))
 	for i, p := range unplaced {
@@ -115,6 +120,7 @@ func (t *table) locate() {
 			t.byContainer[id] = append(t.byContainer[id], p)
 		}
 	}
+	return nil
 }
 
 // readCgroup asks a thread that still lives, if the leader does not.
@@ -134,6 +140,9 @@ var kubeletNames = []string{"kubelet", "kubelite", "hyperkube", "microshift", "k
 func kubeletState(processes []*process) (look.Kubelet, look.Time) {
 	state := look.KubeletAbsent
 	for _, p := range processes {
+		if p.nameless() && state == look.KubeletAbsent {
+			state = ""
+		}
 		if p.place.PodUID != "" || p.defunct() || !slices.Contains(kubeletNames, p.Comm) {
 			continue
 		}

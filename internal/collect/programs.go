@@ -18,49 +18,23 @@ import (
 	"github.com/podlinger/podlinger/internal/text"
 )
 
-// peer is a label under which the OCI runtime may run.
-type peer struct {
-	label    apparmor.Label
-	attached bool
-}
-
-// runtimeLabels follows the shim's label through each program that it runs to
-// send a signal. A confined program either keeps its label or moves to the
-// attached profile, as its own rules say, so then both are returned.
-func (p *pass) runtimeLabels(r *record, first *process) ([]peer, error) {
+// findSender returns the label of a container's shim, and notes in the record
+// which programs that runs to send a signal.
+func (p *pass) findSender(r *record, first *process) (apparmor.Label, error) {
 	shim := p.shims[first.PPID]
 	if shim == nil || r.root == "" {
-		return nil, errors.New("its shim or its runtime's state is not in view")
+		return "", errors.New("its shim or its runtime's state is not in view")
 	}
 	label, err := p.labelOf(shim)
-	if err != nil {
-		return nil, err
+	if err != nil || r.programs != nil {
+		return label, err
 	}
-	if r.programs == nil {
-		if r.statusOf == "" && r.spec.Binary == "" && !shim.shim.conmon {
-			return nil, errors.New("CRI has not said which OCI runtime it uses")
-		}
-		pid, binary, runtime := shim.PID, cmp.Or(shim.shim.runtime, r.status.Binary, r.spec.Binary, "runc"), r.state.Runtime
-		if r.programs, err = bounded.One(p.pool, "programs", func() ([]string, error) { return p.findPrograms(pid, binary, runtime) }); err != nil {
-			return nil, err
-		}
+	if r.statusOf == "" && r.spec.Binary == "" && !shim.shim.conmon {
+		return "", errors.New("CRI has not said which OCI runtime it uses")
 	}
-	peers := []peer{{label: label}}
-	for _, program := range r.programs {
-		profile, err := p.guard.policy.Attached(program)
-		if err != nil {
-			return nil, err
-		}
-		attached := peer{apparmor.Label(profile), true}
-		switch {
-		case profile == "":
-		case len(peers) == 1 && p.guard.policy.Mode(string(peers[0].label)) == "unconfined":
-			peers[0] = attached
-		default:
-			peers = append(peers, attached)
-		}
-	}
-	return peers, nil
+	pid, binary, runtime := shim.PID, cmp.Or(shim.shim.runtime, r.status.Binary, r.spec.Binary, "runc"), r.state.Runtime
+	r.programs, err = bounded.One(p.pool, "programs", func() ([]string, error) { return p.findPrograms(pid, binary, runtime) })
+	return label, err
 }
 
 var defaultPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
@@ -108,31 +82,36 @@ func (c *Collector) lookPath(name string, dirs []string) (string, error) {
 
 // killsByCgroup reports whether a runc is 1.2 or later, by an error text that
 // came with that way of killing. Distributions strip the version from the binary.
-func (p *pass) killsByCgroup(program string) bool {
-	file, err := os.Open(p.Host.Path(program))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return false
-	}
-	key := fmt.Sprint(program, info.Size(), info.ModTime().UnixNano())
-	found, known := p.guard.killsByCgroup[key]
-	if !known {
-		found = contains(file, []byte("unable to kill all processes"))
-		p.guard.killsByCgroup[key] = found
-	}
-	return found
+func (g *guard) killsByCgroup(program string) (bool, error) {
+	return bounded.One(g.pool, "runc binary", func() (bool, error) {
+		file, err := os.Open(g.host.Path(program))
+		if err != nil {
+			return false, err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		if err != nil {
+			return false, err
+		}
+		key := fmt.Sprint(program, info.Size(), info.ModTime().UnixNano())
+		found, known := g.usesCgroupKill[key]
+		if !known {
+			if found, err = contains(file, []byte("unable to kill all processes")); err == nil {
+				g.usesCgroupKill[key] = found
+			}
+		}
+		return found, err
+	})
 }
 
-func contains(file io.ReaderAt, phrase []byte) bool {
+func contains(file io.ReaderAt, phrase []byte) (bool, error) {
 	buffer := make([]byte, 64<<10)
 	for offset := int64(0); ; offset += int64(len(buffer) - len(phrase)) {
 		n, err := file.ReadAt(buffer, offset)
-		if found := bytes.Contains(buffer[:n], phrase); found || err != nil {
-			return found
+		if found := bytes.Contains(buffer[:n], phrase); found || errors.Is(err, io.EOF) {
+			return found, nil
+		} else if err != nil {
+			return false, err
 		}
 	}
 }
@@ -148,7 +127,7 @@ func (p *pass) profileFile(profile string) string {
 	}
 	header := regexp.MustCompile(`(?m)^\s*profile\s+"?` + regexp.QuoteMeta(profile) + `"?\s.*\{\s*$`)
 	host := p.Host
-	file, _ = bounded.One(p.pool, "profile files", func() (string, error) {
+	file, err := bounded.One(p.pool, "profile files", func() (string, error) {
 		for _, pattern := range profileFiles {
 			matches, _ := filepath.Glob(filepath.Join(host.Path(path.Dir(pattern)), path.Base(pattern)))
 			for _, match := range matches {
@@ -160,6 +139,8 @@ func (p *pass) profileFile(profile string) string {
 		}
 		return "", nil
 	})
-	p.guard.files[profile] = file
+	if err == nil {
+		p.guard.files[profile] = file
+	}
 	return file
 }

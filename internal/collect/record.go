@@ -19,6 +19,7 @@ type record struct {
 	root    string // "" while it has no state
 	state   runc.State
 	spec    runc.Spec
+	specErr error
 	log     runc.Log
 	tallies [len(runc.Log{}.Tallies)]look.Tally
 
@@ -38,11 +39,12 @@ type record struct {
 	gone         bool // the API server has said so
 
 	// From /proc.
-	initStart look.Time
-	place     *place
-	canKill   bool
-	handlers  *handlers
-	programs  []string // what the shim runs to signal it: the OCI runtime, after any wrapper
+	initStart  look.Time
+	place      *place
+	canKill    bool
+	canKillErr error // why canKill is not known
+	handlers   *handlers
+	programs   []string // what the shim runs to signal it: the OCI runtime, after any wrapper
 }
 
 func (p *pass) record(id string) *record {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ type rig struct {
 	collector *collect.Collector
 	engine    *engine.Engine
 	settings  config.Config
+	clocks    sync.Mutex // a read that was given up on may still ask the time
 	boot      look.Time
 	wall      time.Time
 	told      []track.Change
@@ -34,25 +36,48 @@ func newRig(t *testing.T, runtime string) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{Node: fakenode.New(t, runtime), t: t, settings: config.Default(), boot: 100 * time.Hour, wall: time.Now()}
-	clock := func() (look.Time, time.Time) { return r.boot, r.wall }
-	pods, err := kube.OpenFiles(r.Root+"/pods", "node", clock)
-	if err == nil {
-		r.collector, err = collect.New(collect.Options{Node: "node", Host: hostfs.FS{r.Root}, ProcRoot: r.Root + "/proc", AuditLog: r.settings.AuditLog, Pods: pods, Clock: clock})
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	r.restart(collect.New)
 	t.Cleanup(func() { _ = r.collector.Close() })
-	r.engine = engine.New(&r.settings, engine.AgentWatch)
 	return r
 }
 
-// watch looks twice a minute, and returns the last document.
+func (r *rig) clock() (look.Time, time.Time) {
+	r.clocks.Lock()
+	defer r.clocks.Unlock()
+	return r.boot, r.wall
+}
+
+func (r *rig) advance(by time.Duration) {
+	r.clocks.Lock()
+	defer r.clocks.Unlock()
+	r.boot, r.wall = r.boot+by, r.wall.Add(by)
+}
+
+// restart puts a new agent on the node.
+func (r *rig) restart(open func(collect.Options) (*collect.Collector, error)) {
+	r.t.Helper()
+	if r.collector != nil {
+		_ = r.collector.Close()
+	}
+	pods, err := kube.OpenFiles(r.Root+"/pods", "node", r.clock)
+	if err == nil {
+		r.collector, err = open(collect.Options{Node: "node", Host: hostfs.FS{r.Root}, ProcRoot: r.Root + "/proc", AuditLog: r.settings.AuditLog, Pods: pods, Clock: r.clock})
+	}
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.engine = engine.New(&r.settings, engine.AgentWatch)
+}
+
+// watch looks and samples twice a minute, and returns the last document.
 func (r *rig) watch(length time.Duration) report.Document {
 	const step = 30 * time.Second
 	for ; length > 0; length -= step {
-		r.boot, r.wall = r.boot+step, r.wall.Add(step)
-		r.told = append(r.told, r.engine.AddLook(r.collector.Look(r.t.Context(), r.engine.Suspects())).Changes...)
+		r.advance(step)
+		withoutFiles(r.t, func() {
+			r.engine.AddSample(r.collector.Sample())
+			r.told = append(r.told, r.engine.AddLook(r.collector.Look(r.t.Context(), r.engine.Suspects())).Changes...)
+		})
 	}
 	return r.engine.State().Document
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/podlinger/podlinger/cri"
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/hostfs"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/runtimes"
@@ -21,6 +21,7 @@ import (
 // runtime is the connection to CRI, and its last whole answer.
 type runtime struct {
 	host     hostfs.FS
+	pool     *bounded.Pool
 	given    string
 	client   *cri.Client
 	endpoint string // the last that answered
@@ -123,9 +124,9 @@ func (r *runtime) candidates(expectedSockets []string) []string {
 // node has left may still list old ones. Only a runtime that has one, or the first
 // to answer, is remembered as the node's.
 func (r *runtime) try(ctx context.Context, endpoint string) (busy bool, err error) {
-	socket := r.host.Path(endpoint)
-	if _, err := os.Stat(socket); err != nil {
-		return false, errors.Unwrap(err)
+	socket, err := r.findSocket(endpoint)
+	if err != nil {
+		return false, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.traits().ListTimeout)
 	defer cancel()

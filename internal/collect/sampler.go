@@ -14,15 +14,16 @@ import (
 // sampler watches the containers that have exec handlers. While nothing runs
 // in one but its own processes, a sample of it costs one read.
 type sampler struct {
-	clock   kube.Clock
-	table   *table
+	clock kube.Clock
+	table *table
+	// watches belongs to the read under way in the group "members".
 	watches map[string]*cgroup.Watch
-	pids    []int
 
 	mu      sync.Mutex // guards the rest, which looks use too
 	tree    *cgroup.Tree
 	targets []target
-	aimed   bool // targets has changed
+	aimed   bool  // targets has changed
+	stuck   error // why the last sample is not whole
 	// recent maps the PIDs of execs to their containers, for denial records
 	// that are read after their sender has ended.
 	recent, older map[int]string
@@ -54,18 +55,13 @@ func (s *sampler) containerOf(pid int) string {
 // Sample reads the exec sessions of the containers that the last look aimed it at.
 func (c *Collector) Sample() *look.Sample {
 	s := &c.sampler
-	targets := s.aim()
 	now, _ := s.clock()
+	targets, lists := s.listMembers()
 	members := make([][]*process, len(targets))
 	var stale []*process
 	for i, target := range targets {
-		s.pids = s.pids[:0]
-		for _, name := range target.cgroups {
-			// A cgroup that cannot be read is gone, or the next look will say so.
-			s.pids, _ = s.watches[name].PIDs(s.pids)
-		}
 		var outside bool
-		for _, pid := range s.pids {
+		for _, pid := range lists[i].Value {
 			p := s.table.keep(pid)
 			if p.young || p.unread || p.Session != target.session && now-p.Start < restless {
 				if p.place == nowhere {
@@ -76,7 +72,7 @@ func (c *Collector) Sample() *look.Sample {
 			outside = outside || p.Session != target.session
 		}
 		if outside {
-			for _, pid := range s.pids {
+			for _, pid := range lists[i].Value {
 				members[i] = append(members[i], s.table.byPID[pid])
 			}
 		}
@@ -118,31 +114,5 @@ func (s *sampler) remember(id string, processes []look.Process) {
 		if len(s.recent) < maxRecent {
 			s.recent[process.PID] = id
 		}
-	}
-}
-
-// aim returns the targets, and keeps one watch open for each of their cgroups.
-func (s *sampler) aim() []target {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.aimed {
-		watches := map[string]*cgroup.Watch{}
-		for _, target := range s.targets {
-			for _, name := range target.cgroups {
-				if watches[name] = s.watches[name]; watches[name] == nil {
-					watches[name] = s.tree.Watch(name)
-				}
-				delete(s.watches, name)
-			}
-		}
-		s.close()
-		s.watches, s.aimed = watches, false
-	}
-	return s.targets
-}
-
-func (s *sampler) close() {
-	for _, watch := range s.watches {
-		watch.Close()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/procfs"
 )
 
 // shim is what a containerd shim's or a conmon's command line says.
@@ -55,7 +56,7 @@ func flagValue(args []string, names ...string) string {
 // findShims skips what runs in a container: that is a workload imitating a
 // shim, or a nested cluster's.
 func (p *pass) findShims() {
-	p.shims = map[int]*process{}
+	p.shims, p.look.ShimUnread = map[int]*process{}, slices.ContainsFunc(p.table.all, (*process).nameless)
 	var unread []*process
 	var pids []int
 	for _, process := range p.table.all {
@@ -84,7 +85,7 @@ func (p *pass) findShims() {
 	})
 	for i, process := range unread {
 		if process.shim = results[i].Value; results[i].Err != nil {
-			process.shim = nil
+			process.shim, p.look.ShimUnread = nil, p.look.ShimUnread || !procfs.Gone(results[i].Err)
 			delete(p.shims, process.PID)
 		}
 	}
@@ -107,6 +108,7 @@ func (p *pass) describeShims(ctx context.Context) {
 		}
 	}
 	troubled := make(map[string]bool, len(p.shims))
+	var idle, idlePIDs []int // those that may be orphans: their places in the look, and their PIDs
 	p.look.Shims = slices.Grow(p.look.Shims, len(p.shims))
 	for _, pid := range slices.Sorted(maps.Keys(p.shims)) {
 		process := p.shims[pid]
@@ -121,10 +123,13 @@ func (p *pass) describeShims(ctx context.Context) {
 		}
 		if !listed[described.ID] || len(children[pid]) == 0 {
 			described.Children = describeAll(children[pid])
-			described.Memory, _ = p.proc.ResidentBytes(pid)
+			idle, idlePIDs = append(idle, len(p.look.Shims)), append(idlePIDs, pid)
 		}
 		troubled[described.ID] = process.State != 'S' && process.State != 'R' || anyDefunct(children[pid])
 		p.look.Shims = append(p.look.Shims, described)
+	}
+	for i, resident := range p.residentBytes(idlePIDs) {
+		p.look.Shims[idle[i]].Memory = resident.Value
 	}
 	p.askShims(ctx, troubled)
 }

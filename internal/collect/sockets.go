@@ -1,9 +1,11 @@
 package collect
 
 import (
+	"errors"
 	"os"
 	"slices"
 
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/runtimes"
 )
 
@@ -29,11 +31,21 @@ func (c *Collector) expectedSockets() []string {
 	}
 	// k3s has cri-dockerd built in, with a socket of its own.
 	if dockerPods && !c.table.runs("cri-dockerd") {
-		if _, err := os.Stat(c.Host.Path(runtimes.CRIDockerd.Socket)); err == nil {
+		if _, err := c.runtime.findSocket(runtimes.CRIDockerd.Socket); err == nil {
 			sockets = append(sockets, runtimes.CRIDockerd.Socket)
 		}
 	}
 	return sockets
+}
+
+// findSocket returns where a socket of the node is found from here.
+func (r *runtime) findSocket(endpoint string) (string, error) {
+	host := r.host
+	return bounded.One(r.pool, "socket", func() (string, error) {
+		socket := host.Path(endpoint)
+		_, err := os.Stat(socket)
+		return socket, errors.Unwrap(err)
+	})
 }
 
 // runs reports whether the node itself has a live process of that name.

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,11 +35,18 @@ func (p *pass) stateRoots() []string {
 
 // readStates lists the state roots, and decodes each container's state once.
 func (p *pass) readStates() error {
+	type listing struct {
+		dir string
+		ids []string
+	}
 	var failure error
 	found, anyRoot := map[string]bool{}, false
 	for _, root := range p.stateRoots() {
-		dir := p.Host.Path(root)
-		ids, err := bounded.One(p.pool, "runc", func() ([]string, error) { return runc.List(dir) })
+		listed, err := bounded.One(p.patient, "runc", func() (listing, error) {
+			dir := p.Host.Path(root)
+			ids, err := runc.List(dir)
+			return listing{dir, ids}, err
+		})
 		if err != nil {
 			if !errors.Is(err, fs.ErrNotExist) {
 				failure = err
@@ -47,14 +55,14 @@ func (p *pass) readStates() error {
 		}
 		anyRoot = true
 		var unread []string
-		for _, id := range ids {
+		for _, id := range listed.ids {
 			// The ID may have been used again, by a runc run by hand.
-			if r := p.record(id); r.root == "" || r.statusOf == "" && !p.table.has(r.state.PID, r.state.Start) {
+			if r := p.record(id); r.root == "" || r.specErr != nil && !errors.Is(r.specErr, fs.ErrNotExist) || r.statusOf == "" && !p.table.has(r.state.PID, r.state.Start) {
 				unread = append(unread, id)
 			}
 			found[id] = true
 		}
-		p.decodeStates(root, dir, unread)
+		failure = cmp.Or(failure, p.decodeStates(root, listed.dir, unread))
 	}
 	if failure != nil {
 		return failure
@@ -75,10 +83,12 @@ func (t *table) has(pid int, start time.Duration) bool {
 	return p != nil && p.Start == start
 }
 
-func (p *pass) decodeStates(root, dir string, ids []string) {
+// decodeStates fails only if a read sticks: a container has no state while it is being made.
+func (p *pass) decodeStates(root, dir string, ids []string) (stuck error) {
 	type decoded struct {
-		state runc.State
-		spec  runc.Spec
+		state   runc.State
+		spec    runc.Spec
+		specErr error
 	}
 	results := bounded.Each(p.pool, len(ids), func(i int) string { return "runc " + ids[i] }, func(i int) (decoded, error) {
 		state, err := runc.ReadState(dir, ids[i])
@@ -87,15 +97,18 @@ func (p *pass) decodeStates(root, dir string, ids []string) {
 		}
 		// A container that containerd has lost may have lost its bundle.
 		state.Bundle = p.Host.Path(state.Bundle)
-		spec, _ := runc.ReadSpec(state.Bundle)
-		return decoded{state, spec}, nil
+		spec, err := runc.ReadSpec(state.Bundle)
+		return decoded{state, spec, err}, nil
 	})
 	for i, result := range results {
 		if result.Err == nil && result.Value.state.PID > 0 {
 			r := p.records[ids[i]]
-			r.root, r.state, r.spec = root, result.Value.state, result.Value.spec
+			r.root, r.state, r.spec, r.specErr = root, result.Value.state, result.Value.spec, result.Value.specErr
+		} else if errors.Is(result.Err, bounded.ErrStuck) {
+			stuck = result.Err
 		}
 	}
+	return stuck
 }
 
 // explainNoState tells a node that has no use for the state from one that hides it.

@@ -54,8 +54,8 @@ func (p *pass) readStopping(container *look.Container) *look.Stopping {
 	if !overdue && !stopping.Killed && !stopping.Unread {
 		return nil
 	}
-	if name := p.records[container.ID].place.Path; p.tree != nil && name != "" {
-		frozen, err := p.tree.Frozen(name)
+	if tree, name := p.tree, p.records[container.ID].place.Path; tree != nil && name != "" {
+		frozen, err := bounded.One(p.pool, "freezer", func() (string, error) { return tree.Frozen(name) })
 		stopping.Frozen, stopping.Unread = text.Clean(frozen), stopping.Unread || err != nil && !procfs.Gone(err)
 	}
 	return stopping

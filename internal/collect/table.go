@@ -55,6 +55,11 @@ func (p *process) describe() look.Process {
 
 func (p *process) defunct() bool { return p.State == 'Z' && p.Threads <= 1 }
 
+// nameless reports whether a process outside any container has never been read. It may be a shim, or kubelet.
+func (p *process) nameless() bool {
+	return p.unread && p.Start == 0 && (p.place.ContainerID == "" || p.place.Monitor)
+}
+
 // group names the reads that stop together when one of them sticks.
 func (p *process) group(file string) string {
 	if p.place.ContainerID != "" {

@@ -92,10 +92,10 @@ func (p *pass) task(id string) look.Task {
 		task.Init = look.Dead
 	}
 	if i := slices.IndexFunc(members, func(m *process) bool { return m.place.ContainerID == id }); i >= 0 {
-		if r.place.Path != members[i].place.Path {
-			r.canKill = p.tree != nil && p.tree.CanKill(members[i].place.Path)
+		moved := r.place.Path != members[i].place.Path
+		if r.place = members[i].place; moved || r.canKillErr != nil {
+			r.canKill, r.canKillErr = p.canKill(r.place.Path)
 		}
-		r.place = members[i].place
 	}
 	task.Cgroup, task.CanKill = text.Clean(r.place.Path), r.canKill
 	return task

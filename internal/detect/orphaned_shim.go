@@ -18,6 +18,7 @@ func orphanedShim(s *scene) {
 	if !s.needs(kind, look.SourceCRI, look.SourceProc) {
 		return
 	}
+	s.needsShims(kind)
 	listed, stopped := map[string]bool{}, map[string]*look.Sandbox{}
 	for i, sandbox := range s.look.Sandboxes {
 		if listed[sandbox.ID] = true; !sandbox.Ready && !sandbox.HoldsNetwork {

@@ -29,6 +29,9 @@ func runtimeUnresponsive(s *scene) {
 	if !s.needs(kind, look.SourceCRI) {
 		return
 	}
+	if !s.look.Runtime.Traits().AsksShim {
+		s.needsShims(kind, catalog.ShimHung)
+	}
 	for i := range s.look.Sandboxes {
 		sandbox := &s.look.Sandboxes[i]
 		shim := s.shimOf(sandbox)

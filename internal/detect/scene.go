@@ -69,6 +69,13 @@ func (s *scene) needsContainers(kind report.Kind) bool {
 	return s.needs(kind, look.SourceProc) && (s.look.OK(look.SourceRunc) && s.look.Runtime.Fault != "" || s.needs(kind, look.SourceCRI))
 }
 
+// needsShims makes a kind, or some of its reasons, unknown while a shim may have been missed.
+func (s *scene) needsShims(kind report.Kind, reasons ...string) {
+	if s.needsFor(kind, reasons, look.SourceProc) && s.look.ShimUnread {
+		s.result.Blind = append(s.result.Blind, Blind{Kind: kind, Reasons: reasons, Why: "a process that may be a shim could not be read"})
+	}
+}
+
 // cannotJudge makes a kind unknown for one pod.
 func (s *scene) cannotJudge(kind report.Kind, pod look.PodRef, why string) {
 	s.result.Blind = append(s.result.Blind, Blind{Kind: kind, PodUID: pod.UID, Why: pod.Namespace + "/" + pod.Name + ": " + why})

@@ -37,6 +37,9 @@ func workloadSignalDenied(s *scene) {
 		})
 		key := subject{profile: profile}
 		if len(suspects) == 0 {
+			if slices.ContainsFunc(s.running, func(c *look.Container) bool { return c.Confinement != nil && c.Confinement.Label == "" }) {
+				s.result.Blind = append(s.result.Blind, Blind{Kind: kind, Why: "a container's AppArmor label could not be read"})
+			}
 			continue
 		} else if len(suspects) == 1 {
 			key.container = suspects[0]

@@ -33,6 +33,8 @@ func zombieSandbox(s *scene) {
 		if c == nil {
 			if sandbox.Task.Unread || !sandbox.Ready && sandbox.StatusUnread {
 				s.cannotJudge(kind, sandbox.Pod, "its sandbox could not be read")
+			} else if slices.ContainsFunc(s.containers[sandbox.Pod.UID], func(c *look.Container) bool { return c.Task.Unread && c.Task.Init == "" }) {
+				s.cannotJudge(kind, sandbox.Pod, unreadProcess)
 			} else if podsKnown && sandbox.Listing == "" && s.now-sandbox.Created > s.config.LookInterval {
 				s.cannotJudge(kind, sandbox.Pod, "the API server has not said whether it exists")
 			}

@@ -50,6 +50,8 @@ type Look struct {
 	Strays     []Stray     `json:"strays,omitempty"`
 	Cgroups    []Cgroup    `json:"cgroups,omitempty"`
 	Denials    []Denial    `json:"denials,omitempty"`
+	// ShimUnread is set when Shims may lack one, as a process could not be read.
+	ShimUnread bool `json:"shimUnread,omitempty"`
 }
 
 // Source returns the named source's health.
