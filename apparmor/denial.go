@@ -28,7 +28,7 @@ type Denial struct {
 // anchored, so that a record quoted inside another message is not one.
 var recordStart = regexp.MustCompile(`^(?:` +
 	`(?:node=\S+ )?type=(?:AVC|APPARMOR_DENIED|1400) msg=(audit\([\d.:]+\)): |` + // auditd
-	`(?:<[0-7]>|` + syslogPrefix + `kernel: )?(?:\[[ \d.]+\] ?)?(?:\[ *[TC]\d+\] )?audit: type=1400 (audit\([\d.:]+\)): |` + // the kernel
+	`(?:<5>|` + syslogPrefix + `kernel: )?(?:\[[ \d.]+\] ?)?(?:\[ *[TC]\d+\] )?audit: type=1400 (audit\([\d.:]+\)): |` + // the kernel, at the level "notice"
 	`(?:` + syslogPrefix + `)?audit(?:\[\d+\])?: AVC )` + // the journal
 	`(apparmor="DENIED" operation="signal" .*)`)
 

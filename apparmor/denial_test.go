@@ -47,6 +47,7 @@ func TestOtherLinesAreNotDenials(t *testing.T) {
 		"Jan  2 03:04:05 node app[7]: audit: type=1400 audit(1.0:1): " + refused,
 		"type=USER msg=audit(1.0:1): pid=7 msg='type=AVC msg=audit(1.0:2): " + refused,
 		"<12>audit: type=1400 audit(1.0:1): " + refused, // written to /dev/kmsg
+		"<4>audit: type=1400 audit(1.0:1): " + refused,  // a warning's second line, from a file name with a newline
 	} {
 		if got, ok := ParseDenial(line); ok {
 			t.Errorf("%q gave %+v", line, got)
