@@ -7,12 +7,10 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/podlinger/podlinger/internal/config"
 	"github.com/podlinger/podlinger/internal/look"
-	"github.com/podlinger/podlinger/internal/text"
 	"github.com/podlinger/podlinger/internal/version"
 )
 
@@ -20,17 +18,7 @@ const (
 	format = "podlinger-capture"
 	// Version is the format that this release writes.
 	Version = 1
-
-	// MaxSize limits a capture once unpacked.
-	MaxSize = 256 << 20
-	// A line holds one look. Its objects are limited too, as an empty one takes
-	// a hundred times its size once decoded.
-	maxLine    = 32 << 20
-	maxObjects = 200_000
 )
-
-var errTooLarge = fmt.Errorf("the capture is over the limit of %s unpacked, or of %s and %d objects in one look",
-	text.Bytes(MaxSize), text.Bytes(maxLine), maxObjects)
 
 type header struct {
 	Format  string `json:"format"`

@@ -3,6 +3,7 @@ package capture
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
@@ -81,7 +82,12 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestTooLargeIsRefusedAtTheLimit(t *testing.T) {
 	_, plain := small(t)
 	header, _, _ := bytes.Cut(plain, []byte("\n"))
-	for text, most := range map[string]int{strings.Repeat("x", 1<<16): maxLine, `{"look":{"pods":[` + strings.Repeat("{},", maxObjects) + "{}]}}\n": 2 << 20} {
+	texts := map[string]int{strings.Repeat("x", 1<<16): maxLine}
+	// Whatever an element is, the decoder makes room for a whole pod.
+	for _, element := range []string{"{}", "0", "null", "[]", `"\":"`, " true"} {
+		texts[`{"look":{"pods":[`+strings.Repeat(element+",", maxObjects)+element+"]}}\n"] = 2 << 20
+	}
+	for text, most := range texts {
 		rest := &endless{text: text}
 		if err := replay(io.MultiReader(bytes.NewReader(append(header, '\n')), rest)); !errors.Is(err, errTooLarge) || rest.given > most+1<<16 {
 			t.Errorf("after %d bytes: %v", rest.given, err)
@@ -95,4 +101,34 @@ func TestTooLargeIsRefusedAtTheLimit(t *testing.T) {
 	if _, err := reader.Next(); !errors.Is(err, errTooLarge) {
 		t.Errorf("past the whole limit: %v", err)
 	}
+}
+
+// countDecoded is countOthers by the standard decoder.
+func countDecoded(decoder *json.Decoder, element bool) (count int) {
+	token, _ := decoder.Token()
+	if token == nil || token == json.Delim('[') || element && token != json.Delim('{') {
+		count++
+	}
+	if open, ok := token.(json.Delim); ok {
+		for decoder.More() {
+			count += countDecoded(decoder, open == '[')
+		}
+		_, _ = decoder.Token()
+	}
+	return count
+}
+
+func FuzzLimitAndHeader(f *testing.F) {
+	f.Add(`{"a\"[":[1, {"b":null},[],"n,",true]}`)
+	f.Add(`{"format":"podlinger-capture","version":9,"release":"\u001b"}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		decoder := json.NewDecoder(strings.NewReader(line))
+		decoder.UseNumber()
+		if got := countOthers([]byte(line)); json.Valid([]byte(line)) && got != countDecoded(decoder, false) {
+			t.Errorf("counted %d", got)
+		}
+		if _, err := NewReader(strings.NewReader(line + "\n")); err != nil && strings.Contains(err.Error(), "\x1b") {
+			t.Errorf("%q", err)
+		}
+	})
 }

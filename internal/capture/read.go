@@ -70,10 +70,6 @@ func NewReader(r io.Reader) (*Reader, error) {
 	return reader, nil
 }
 
-func fits(line []byte) bool {
-	return len(line) < maxLine && bytes.Count(line, []byte("{")) <= maxObjects
-}
-
 func (r *Reader) readLine() ([]byte, error) {
 	if !r.lines.Scan() {
 		return nil, r.failure()

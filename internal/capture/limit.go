@@ -1,0 +1,56 @@
+package capture
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/podlinger/podlinger/internal/text"
+)
+
+const (
+	// MaxSize limits a capture once unpacked.
+	MaxSize = 256 << 20
+	// A line holds one look. Its objects are limited too, as an empty one takes
+	// a hundred times its size once decoded.
+	maxLine    = 32 << 20
+	maxObjects = 200_000
+)
+
+var errTooLarge = fmt.Errorf("the capture is over the limit of %s unpacked, or of %s and %d objects in one look",
+	text.Bytes(MaxSize), text.Bytes(maxLine), maxObjects)
+
+func fits(line []byte) bool {
+	return len(line) < maxLine && bytes.Count(line, []byte("{")) <= maxObjects && countOthers(line) <= maxObjects
+}
+
+// countOthers counts what else the decoder makes room for: lists, nulls, and the
+// elements of a list that are not objects. It does so even for one of the wrong type.
+func countOthers(line []byte) (count int) {
+	const deepest = 10_000 // the decoder refuses more
+	var open []byte
+	var quoted, element bool
+	for i := 0; i < len(line) && len(open) <= deepest; i++ {
+		c := line[i]
+		if quoted {
+			if quoted = c != '"'; c == '\\' {
+				i++
+			}
+			continue
+		} else if c <= ' ' {
+			continue
+		}
+		if c == '[' || c == 'n' || element && c != '{' && c != ']' {
+			count++
+		}
+		switch c {
+		case '"':
+			quoted = true
+		case '[', '{':
+			open = append(open, c)
+		case ']', '}':
+			open = open[:max(len(open)-1, 0)]
+		}
+		element = c == '[' || c == ',' && len(open) > 0 && open[len(open)-1] == '['
+	}
+	return count
+}
