@@ -30,10 +30,12 @@ import (
 const (
 	Down = -1
 	Slow = -2
+	// Reset is a load balancer with no server behind it.
+	Reset = -3
 )
 
 // Faults lists all that a client must get past.
-var Faults = []int{Down, Slow, http.StatusForbidden, http.StatusConflict, http.StatusTooManyRequests, http.StatusInternalServerError}
+var Faults = []int{Down, Slow, Reset, http.StatusForbidden, http.StatusConflict, http.StatusTooManyRequests, http.StatusInternalServerError}
 
 // Server has one node, "node".
 type Server struct {
@@ -57,10 +59,17 @@ func (s *Server) Client() *rest.RESTClient {
 
 // Fail sets the fault, or with 0 mends it. Open watches end as expired.
 func (s *Server) Fail(fault int) {
+	s.endWatches(fault, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+}
+
+// FailQuietly is Fail, but open watches end as they do at their timeout, so that clients resume them without a list.
+func (s *Server) FailQuietly(fault int) { s.endWatches(fault, "") }
+
+func (s *Server) endWatches(fault int, last string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, watch := range s.watches {
-		_, _ = io.WriteString(watch, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+		_, _ = io.WriteString(watch, last)
 		_ = watch.Close()
 	}
 	s.fault, s.watches = fault, nil
@@ -102,6 +111,8 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	switch {
 	case s.fault == Down:
 		return nil, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
+	case s.fault == Reset:
+		return nil, &net.OpError{Op: "read", Err: os.NewSyscallError("read", syscall.ECONNRESET)}
 	case s.fault == Slow:
 		s.mu.Unlock()
 		defer s.mu.Lock()
@@ -117,7 +128,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	case call == "WATCH":
 		reader, writer := io.Pipe()
 		s.watches = append(s.watches, writer)
-		return &http.Response{StatusCode: http.StatusOK, Header: jsonType, Body: reader}, nil
+		return &http.Response{StatusCode: http.StatusOK, Header: header(), Body: reader}, nil
 	case call == http.MethodPatch:
 		old, _ := json.Marshal(s.node)
 		patched, err := strategicpatch.StrategicMergePatch(old, body, s.node)
@@ -143,9 +154,11 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply(http.StatusNotFound, metav1.Status{})
 }
 
-var jsonType = http.Header{"Content-Type": {"application/json"}}
+func header() http.Header {
+	return http.Header{"Content-Type": {"application/json"}, "Date": {time.Now().UTC().Format(http.TimeFormat)}}
+}
 
 func reply[T metav1.Status | corev1.Node | corev1.PodList | corev1.Event](code int, value T) (*http.Response, error) {
 	encoded, err := json.Marshal(value)
-	return &http.Response{StatusCode: code, Header: jsonType, Body: io.NopCloser(bytes.NewReader(encoded))}, err
+	return &http.Response{StatusCode: code, Header: header(), Body: io.NopCloser(bytes.NewReader(encoded))}, err
 }

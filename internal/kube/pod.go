@@ -20,18 +20,6 @@ import (
 // IgnoreAnnotation lists the workload-scope kinds that a pod silences.
 const IgnoreAnnotation = "podlinger/ignore"
 
-// Clock reads both of the node's clocks at one moment.
-type Clock func() (look.Time, time.Time)
-
-// Convert places a wall-clock time on the boot clock. The zero time stays 0.
-func (c Clock) Convert(wall time.Time) look.Time {
-	if wall.IsZero() {
-		return 0
-	}
-	boot, now := c()
-	return boot - now.Round(0).Sub(wall)
-}
-
 // Pod is the little that is kept of a pod. It does not change once made.
 type Pod struct {
 	look.Pod

@@ -27,6 +27,7 @@ type Watcher struct {
 	client rest.Interface
 	node   string
 	store  *store
+	server *serverClock
 
 	mu      sync.Mutex
 	failure error // nil only while the pods are listed and watched
@@ -38,7 +39,7 @@ type Watcher struct {
 
 // NewWatcher returns a watcher that knows nothing until it runs.
 func NewWatcher(client rest.Interface, node string, clock Clock) *Watcher {
-	w := &Watcher{client: client, node: node, store: newStore(clock), settled: make(chan struct{}),
+	w := &Watcher{client: client, node: node, store: newStore(clock), server: &serverClock{node: clock}, settled: make(chan struct{}),
 		failure: errors.New("the API server has not answered yet")}
 	w.settle = sync.OnceFunc(func() { close(w.settled) })
 	return w
@@ -47,7 +48,7 @@ func NewWatcher(client rest.Interface, node string, clock Clock) *Watcher {
 // Run watches until ctx ends. After a failure it backs off, with jitter.
 func (w *Watcher) Run(ctx context.Context) {
 	cache.NewReflector(listThenWatch{&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}},
-		&corev1.Pod{}, reflected{w.store}, 0).RunWithContext(ctx)
+		&corev1.Pod{}, reflected{w.store, w.server}, 0).RunWithContext(ctx)
 }
 
 // Settled is closed once the first attempt to watch has succeeded or failed.
@@ -60,14 +61,15 @@ func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (w *Watcher) request(options metav1.ListOptions) *rest.Request {
 	options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", w.node).String()
-	return w.client.Get().Resource("pods").VersionedParams(&options, metav1.ParameterCodec)
+	// The reflector backs off. client-go would try ten times, a second apart, within each of its attempts.
+	return w.client.Get().Resource("pods").VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
 }
 
 func (w *Watcher) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var pods corev1.PodList
-	err := w.request(options).Do(ctx).Into(&pods)
+	err := w.request(options).Do(w.server.follow(ctx)).Into(&pods)
 	if w.nodeExists = w.nodeExists || len(pods.Items) > 0; err == nil && !w.nodeExists {
 		err = w.client.Get().Resource("nodes").Name(w.node).Do(ctx).Error()
 		if w.nodeExists = err == nil; apierrors.IsNotFound(err) {
@@ -83,9 +85,19 @@ func (w *Watcher) list(ctx context.Context, options metav1.ListOptions) (runtime
 func (w *Watcher) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
 	// A server that takes the call and says nothing must not pass for a quiet node.
-	slow := time.AfterFunc(callTimeout, func() { w.setFailure(errors.New("the API server is slow to open a watch")) })
-	stream, err := w.request(options).Watch(ctx)
-	slow.Stop()
+	told := make(chan struct{})
+	slow := time.AfterFunc(callTimeout, func() {
+		w.setFailure(errors.New("the API server is slow to open a watch"))
+		close(told)
+	})
+	stream, err := w.request(options).Watch(w.server.follow(ctx))
+	if !slow.Stop() {
+		<-told
+	}
+	// Once its retries are spent, client-go gives an empty watch and no error.
+	if _, open := stream.(*watch.StreamWatcher); err == nil && !open {
+		stream, err = nil, errors.New("each connection to the API server is dropped, or times out")
+	}
 	w.setFailure(err)
 	return stream, err
 }
@@ -119,9 +131,12 @@ func (w *Watcher) Gone(ctx context.Context, ref look.PodRef) (bool, error) {
 }
 
 // reflected is the store as client-go's reflector wants it.
-type reflected struct{ *store }
+type reflected struct {
+	*store
+	server *serverClock
+}
 
-func (r reflected) reduce(object any) *Pod { return Reduce(object.(*corev1.Pod), r.clock) }
+func (r reflected) reduce(object any) *Pod { return Reduce(object.(*corev1.Pod), r.server.read) }
 
 func (r reflected) Add(object any) error { return r.Update(object) }
 

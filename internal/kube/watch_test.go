@@ -70,6 +70,70 @@ func TestWatchIsUnknownThroughAFaultAndRecovers(t *testing.T) {
 	}
 }
 
+func TestAWatchThatCannotBeResumedIsUnknownThroughout(t *testing.T) {
+	for _, fault := range fakeapi.Faults {
+		synctest.Test(t, func(t *testing.T) {
+			api := &fakeapi.Server{}
+			api.SetPods(named("a"))
+			watcher := kube.NewWatcher(api.Client(), "node", clock)
+			go watcher.Run(t.Context())
+			time.Sleep(time.Minute)
+			api.FailQuietly(fault)
+			time.Sleep(30 * time.Second)
+			for second := range 1800 {
+				if _, err := watcher.Pods(); err == nil {
+					t.Fatalf("fault %d passes for a quiet node after %d s", fault, 30+second)
+				}
+				time.Sleep(time.Second)
+			}
+			api.Fail(0)
+			time.Sleep(2 * time.Minute)
+			if names, err := present(watcher); names != "a" || err != nil {
+				t.Errorf("after fault %d: %q, %v", fault, names, err)
+			}
+		})
+	}
+}
+
+func TestADeadlineIsTimedByTheServersClock(t *testing.T) {
+	for _, skew := range []time.Duration{0, 2 * time.Minute, 48 * time.Hour, -48 * time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			api, pod := &fakeapi.Server{}, named("a")
+			pod.DeletionGracePeriodSeconds, pod.DeletionTimestamp = new(int64(3600)), &metav1.Time{Time: time.Now().Add(time.Hour)}
+			api.SetPods(pod)
+			watcher := kube.NewWatcher(api.Client(), "node", func() (look.Time, time.Time) {
+				boot, wall := clock()
+				return boot, wall.Add(skew)
+			})
+			go watcher.Run(t.Context())
+			<-watcher.Settled()
+			now, _ := clock()
+			if pods, err := watcher.Pods(); err != nil || pods[0].Deadline-now != time.Hour {
+				t.Errorf("with the node %s ahead: %v, or a deadline other than an hour off", skew, err)
+			}
+		})
+	}
+}
+
+func TestNoFaultOfTheServerMeansThatAPodIsGoneOrHasNoEvents(t *testing.T) {
+	for _, fault := range fakeapi.Faults {
+		synctest.Test(t, func(t *testing.T) {
+			api, pod := &fakeapi.Server{}, kube.Reduce(new(named("a")), clock)
+			watcher := kube.NewWatcher(api.Client(), "node", clock)
+			if gone, err := watcher.Gone(t.Context(), pod.PodRef); !gone || err != nil {
+				t.Errorf("without a fault: %t, %v", gone, err)
+			}
+			api.Fail(fault)
+			if gone, err := watcher.Gone(t.Context(), pod.PodRef); gone || err == nil {
+				t.Errorf("fault %d: %t, %v", fault, gone, err)
+			}
+			if _, err := watcher.Events(t.Context(), pod); err == nil {
+				t.Errorf("fault %d gave events", fault)
+			}
+		})
+	}
+}
+
 func TestAWrongNodeNameIsNotAnEmptyNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		watcher := kube.NewWatcher(new(fakeapi.Server).Client(), "misspelt", clock)

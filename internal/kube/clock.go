@@ -1,0 +1,65 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/look"
+)
+
+// Clock reads both of the node's clocks at one moment.
+type Clock func() (look.Time, time.Time)
+
+// Convert places a wall-clock time on the boot clock. The zero time stays 0.
+func (c Clock) Convert(wall time.Time) look.Time {
+	if wall.IsZero() {
+		return 0
+	}
+	boot, now := c()
+	return boot - now.Round(0).Sub(wall)
+}
+
+// dateError is how far off a Date header may be: it has whole seconds, and takes time to arrive.
+const dateError = 5 * time.Second
+
+// serverClock is the API server's wall clock, which sets a deletion's deadline. By
+// a node's clock that is ahead, a pod within its grace period would seem stuck.
+type serverClock struct {
+	node Clock
+	// booted is the server's time at the node's boot, by its last answer.
+	booted atomic.Pointer[time.Time]
+}
+
+// read is a Clock. It prefers the node's, which is finer, while the two agree.
+func (c *serverClock) read() (look.Time, time.Time) {
+	boot, wall := c.node()
+	if booted := c.booted.Load(); booted != nil && booted.Add(boot).Sub(wall).Abs() > dateError {
+		wall = booted.Add(boot)
+	}
+	return boot, wall
+}
+
+type serverClockKey struct{}
+
+// follow returns a context whose calls set the clock. client-go shows no header to its caller.
+func (c *serverClock) follow(ctx context.Context) context.Context {
+	return context.WithValue(ctx, serverClockKey{}, c)
+}
+
+type dateReader struct{ next http.RoundTripper }
+
+func (d dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.next.RoundTrip(request)
+	if clock, followed := request.Context().Value(serverClockKey{}).(*serverClock); followed && err == nil && response.StatusCode == http.StatusOK {
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			boot, _ := clock.node()
+			clock.booted.Store(new(date.Add(-boot)))
+		}
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets client-go reach the transport, to cancel a call.
+func (d dateReader) WrappedRoundTripper() http.RoundTripper { return d.next }
