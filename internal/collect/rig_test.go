@@ -36,6 +36,7 @@ func newRig(t *testing.T, runtime string) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{Node: fakenode.New(t, runtime), t: t, settings: config.Default(), boot: 100 * time.Hour, wall: time.Now()}
+	r.settings.SampleInterval = step
 	r.restart(collect.New)
 	t.Cleanup(func() { _ = r.collector.Close() })
 	return r
@@ -69,17 +70,23 @@ func (r *rig) restart(open func(collect.Options) (*collect.Collector, error)) {
 	r.engine = engine.New(&r.settings, engine.AgentWatch)
 }
 
-// watch looks and samples twice a minute, and returns the last document.
+// step is the time between a rig's looks, and between its samples.
+const step = 30 * time.Second
+
+// watch samples and looks, and returns the last document.
 func (r *rig) watch(length time.Duration) report.Document {
-	const step = 30 * time.Second
 	for ; length > 0; length -= step {
 		r.advance(step)
 		withoutFiles(r.t, func() {
 			r.engine.AddSample(r.collector.Sample())
-			r.told = append(r.told, r.engine.AddLook(r.collector.Look(r.t.Context(), r.engine.Suspects())).Changes...)
+			r.look()
 		})
 	}
 	return r.engine.State().Document
+}
+
+func (r *rig) look() {
+	r.told = append(r.told, r.engine.AddLook(r.collector.Look(r.t.Context(), r.engine.Suspects())).Changes...)
 }
 
 // rounds returns the starts of a probe's last rounds.

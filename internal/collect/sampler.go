@@ -22,8 +22,10 @@ type sampler struct {
 	mu      sync.Mutex // guards the rest, which looks use too
 	tree    *cgroup.Tree
 	targets []target
-	aimed   bool  // targets has changed
-	stuck   error // why the last sample is not whole
+	aimed   bool          // targets has changed
+	stuck   error         // why the last sample is not whole
+	last    look.Time     // of the last that was
+	gap     time.Duration // the longest between two such, since the last look
 	// recent maps the PIDs of execs to their containers, for denial records
 	// that are read after their sender has ended.
 	recent, older map[int]string
@@ -40,6 +42,9 @@ func (p *pass) aimSampler() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tree, s.targets, s.aimed = p.tree, targets, true
+	if s.last != 0 {
+		p.look.SampleGap, s.gap = max(s.gap, p.look.At-s.last), 0
+	}
 	s.older, s.recent = s.recent, map[int]string{}
 }
 
@@ -56,7 +61,7 @@ func (s *sampler) containerOf(pid int) string {
 func (c *Collector) Sample() *look.Sample {
 	s := &c.sampler
 	now, _ := s.clock()
-	targets, lists := s.listMembers()
+	targets, lists := s.listMembers(now)
 	members := make([][]*process, len(targets))
 	var stale []*process
 	for i, target := range targets {

@@ -106,7 +106,7 @@ func (r *rig) block(name string) (release func()) {
 func (r *rig) outwait() report.Document {
 	r.watch(time.Second)
 	r.advance(time.Hour)
-	return r.watch(time.Minute)
+	return r.watch(90 * time.Second) // until the probes' rounds in that gap no longer count
 }
 
 // heal looks until the findings are those of sicken, as a released read ends in its own time.

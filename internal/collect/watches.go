@@ -5,10 +5,11 @@ import (
 
 	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/cgroup"
+	"github.com/podlinger/podlinger/internal/look"
 )
 
 // listMembers returns the targets, and the PIDs in each.
-func (s *sampler) listMembers() ([]target, []bounded.Result[[]int]) {
+func (s *sampler) listMembers(now look.Time) ([]target, []bounded.Result[[]int]) {
 	s.mu.Lock()
 	tree, targets, aimed := s.tree, s.targets, s.aimed
 	s.aimed = false
@@ -33,6 +34,9 @@ func (s *sampler) listMembers() ([]target, []bounded.Result[[]int]) {
 	s.stuck = nil
 	for _, list := range lists {
 		s.stuck = cmp.Or(s.stuck, list.Err)
+	}
+	if s.stuck == nil {
+		s.gap, s.last = max(s.gap, now-cmp.Or(s.last, now)), now
 	}
 	return targets, lists
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/podlinger/podlinger/internal/look"
+	"github.com/podlinger/podlinger/internal/text"
+	"github.com/podlinger/podlinger/report"
 )
 
 const (
@@ -22,6 +24,15 @@ func jitter(probe look.Handler) time.Duration {
 
 // span is the time from one round to the next when every attempt times out.
 func span(probe look.Handler) time.Duration { return max(probe.Period, attempts*probe.Timeout) }
+
+// needsRounds makes a kind unknown for a pod while samples may have missed one of the probe's last rounds.
+func (s *scene) needsRounds(kind report.Kind, pod look.PodRef, probe look.Handler, lastRounds int) {
+	const lateSamples = 5 // any busy node has fewer
+	gap := s.history.LongestGap(s.now - time.Duration(lastRounds)*span(probe))
+	if gap >= max(probe.Period, lateSamples*s.config.SampleInterval) {
+		s.cannotJudge(kind, pod, "its probes went unwatched for "+text.Duration(gap))
+	}
+}
 
 // isRetry reports whether gap separates an attempt that timed out from the next.
 func isRetry(gap time.Duration, probe look.Handler) bool {

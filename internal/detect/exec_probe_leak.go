@@ -41,6 +41,7 @@ func execProbeLeak(s *scene) {
 			if container.Task.Unread {
 				s.cannotJudge(kind, container.Pod, unreadProcess)
 			}
+			s.needsRounds(kind, container.Pod, probe, s.config.Thresholds.ProbeRounds+2)
 			if found := s.leakOf(container, spec, probe); found.confirmed {
 				confirmed.merge(found)
 			} else {

@@ -33,6 +33,7 @@ func (s *scene) notEnforced(kind report.Kind, which look.Handlers, effect string
 			continue
 		}
 		past, needed := s.history.Container(container.ID), probe.Threshold+2
+		s.needsRounds(kind, container.Pod, probe, needed+2)
 		unkilled := s.unkilled(past, spec, probe, needed)
 		retried := retriedRounds(past, unkilled, probe)
 		timed := rounds(retried, span(probe), probe)

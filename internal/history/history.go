@@ -24,6 +24,7 @@ type History struct {
 	// Began is the time of the first look.
 	Began      look.Time
 	containers map[string]*Container
+	gaps       []gap
 }
 
 // Container is what is remembered of one container.
@@ -79,6 +80,7 @@ func (h *History) AddSample(sample *look.Sample) {
 // AddLook folds in a look.
 func (h *History) AddLook(l *look.Look) {
 	h.Began = cmp.Or(h.Began, l.At)
+	h.addGap(l.At, l.SampleGap)
 	running := map[string]bool{}
 	for _, seen := range l.Containers {
 		container := h.containers[seen.ID]

@@ -1,0 +1,49 @@
+package collect_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/podlinger/podlinger/internal/fakenode"
+	"github.com/podlinger/podlinger/report"
+)
+
+// overstay runs a probe every 10 s that lives for 7, for the given time. Only samples can show that.
+func (r *rig) overstay(pod *fakenode.Pod, length time.Duration) {
+	procs := "/sys/fs/cgroup" + pod.Cgroup + "/cgroup.procs"
+	for second, pid := 0, 0; second < int(length.Seconds()); second++ {
+		switch second % 10 {
+		case 1:
+			pid = r.Fake(fakenode.Process{Parent: pod.Shim, Start: r.boot, Cgroup: pod.Cgroup, Args: []string{"check"}})
+			r.Write(procs, fmt.Sprintf("%d\n%d\n", pod.Init, pid))
+		case 8:
+			r.Remove(fmt.Sprint("/proc/", pid))
+			r.Write(procs, fmt.Sprintln(pod.Init))
+		}
+		if r.engine.AddSample(r.collector.Sample()); second%5 == 0 {
+			r.look()
+		}
+		r.advance(time.Second)
+	}
+}
+
+func TestMissedSamplesDoNotResolveALeak(t *testing.T) {
+	const opened = "opened ExecProbeLeak/ProbeNotKilled slow"
+	r := newRig(t, "containerd")
+	r.settings.SampleInterval = time.Second
+	slow := r.AddPod("slow", fakenode.Containerd, "check")
+	r.overstay(slow, 3*time.Minute)
+	r.expectTold(opened)
+	for _, gap := range []time.Duration{20 * time.Second, time.Minute, 10 * time.Minute} {
+		r.advance(gap)
+		r.overstay(slow, 10*time.Second)
+		r.expectCheck(report.ReadinessNotEnforced, report.CheckUnknown)
+		r.overstay(slow, 2*time.Minute)
+		r.expectCheck(report.ReadinessNotEnforced, report.CheckClear)
+		r.expectTold(opened)
+	}
+	r.settings.SampleInterval = step
+	r.watch(3 * time.Minute)
+	r.expectTold(opened, "resolved ExecProbeLeak/ProbeNotKilled slow")
+}
