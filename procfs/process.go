@@ -115,7 +115,8 @@ func (f *FS) Mounts(pid int) ([]Mount, error) {
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	var mounts []Mount
 	for line := range strings.Lines(string(content)) {
-		if fields := strings.Fields(line); len(fields) >= 3 {
+		// Not Fields: the kernel leaves other white space in a name as it is.
+		if fields := strings.Split(line, " "); len(fields) >= 3 {
 			mounts = append(mounts, Mount{Point: unescape.Replace(fields[1]), Type: fields[2]})
 		}
 	}

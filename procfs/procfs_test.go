@@ -3,8 +3,10 @@ package procfs
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -145,6 +147,69 @@ func FuzzResidentBytes(f *testing.F) {
 		}
 		if got, err := read(junk); err == nil && !strings.Contains(junk, fmt.Sprint(got>>10)) {
 			t.Errorf("%q gave %d", junk, got)
+		}
+	})
+}
+
+// laidOut returns a /proc that has the given files.
+func laidOut(t *testing.T, files map[string]string) *FS {
+	t.Helper()
+	root := t.TempDir()
+	for name, content := range files {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(root+name), 0o755), os.WriteFile(root+name, []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	proc, err := Open(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = proc.Close() })
+	return proc
+}
+
+// A workload chooses its mount points, its arguments and the cgroups below its own. Each comes back as it was.
+func FuzzChosenNames(f *testing.F) {
+	for _, name := range []string{"a b\tc\\040\nd", "a:pids:/b", "a\u00a0b\rc"} {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		name = "/" + strings.ReplaceAll(name[:min(len(name), 4096)], "\x00", "")
+		escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(name)
+		cgroup := strings.ReplaceAll(name, "\n", "") // the kernel refuses that one
+		proc := laidOut(t, map[string]string{"/7/mounts": "x " + escaped + " nfs rw 0 0\n", "/7/cmdline": "sh\x00" + name + "\x00",
+			"/7/cgroup": "3:cpu:" + cgroup + "x\n2:pids:" + cgroup + "\n0::/\n"})
+		if got, err := proc.Mounts(7); !slices.Equal(got, []Mount{{name, "nfs"}}) {
+			t.Errorf("mounts: %q, %v", got, err)
+		}
+		if got, err := proc.Args(7); !slices.Equal(got, []string{"sh", name}) {
+			t.Errorf("arguments: %q, %v", got, err)
+		}
+		if got, err := proc.Cgroup(7); got != cgroup {
+			t.Errorf("cgroup: %q, %v", got, err)
+		}
+	})
+}
+
+// Whatever the files hold, nothing is made up.
+func FuzzOtherFiles(f *testing.F) {
+	for _, content := range []string{"  |-- 10.0.0.2\n /32 host LOCAL\n", "fd000000000000000000000000000002 02 40 00 80 eth0\n", "0.1 0.1 0.1 1/200 9\n", "0::/a (deleted)\n"} {
+		f.Add(content)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		proc := laidOut(t, map[string]string{"/7/net/fib_trie": content, "/7/net/if_inet6": content, "/7/cgroup": content, "/7/mounts": content,
+			"/loadavg": content, "/sys/kernel/pid_max": "9", "/sys/kernel/threads-max": "8"})
+		if got, _ := proc.Addresses(7); slices.ContainsFunc(got, func(a netip.Addr) bool { return !a.IsGlobalUnicast() }) || len(got) > 2*strings.Count(content+"\n", "\n") {
+			t.Errorf("addresses: %v", got)
+		}
+		if got, _ := proc.Cgroup(7); !strings.Contains(content, got) {
+			t.Errorf("cgroup: %q", got)
+		}
+		if got, _ := proc.Mounts(7); slices.ContainsFunc(got, func(m Mount) bool { return !strings.Contains(content, m.Type) }) {
+			t.Errorf("mounts: %q", got)
+		}
+		if _, limit, err := proc.PIDUsage(); err == nil && (limit != 8 || !strings.Contains(content, "/")) {
+			t.Errorf("a limit of %d", limit)
 		}
 	})
 }
