@@ -7,7 +7,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/podlinger/podlinger/internal/config"
+	"github.com/podlinger/podlinger/internal/engine"
+	"github.com/podlinger/podlinger/internal/export/metrics"
+	"github.com/podlinger/podlinger/internal/export/web"
 	"github.com/podlinger/podlinger/internal/kube"
+	"github.com/podlinger/podlinger/internal/look"
 )
 
 func TestARequestWaitsForTheFirstLookOnlyThroughTheStart(t *testing.T) {
@@ -30,4 +35,28 @@ func TestARequestWaitsForTheFirstLookOnlyThroughTheStart(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHealthzFailsOnlyOnceLooksHaveStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &daemon{node: &node{config: config.Default()}, started: time.Now(), firstLook: make(chan struct{}), metrics: metrics.New(1)}
+		expect := func(route string, want int) {
+			t.Helper()
+			reply := httptest.NewRecorder()
+			if web.Public(nil, d.healthy).ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, route, nil)); reply.Code != want {
+				t.Errorf("after %s, %s gave %d: %s", time.Since(d.started), route, reply.Code, reply.Body)
+			}
+		}
+		for range 2 {
+			time.Sleep(10 * time.Minute)
+			expect("/healthz", http.StatusOK)
+			time.Sleep(time.Minute)
+			expect("/healthz", http.StatusServiceUnavailable)
+			expect("/readyz", http.StatusOK)
+			// A look that could read nothing is still a look.
+			blind := &look.Look{At: time.Hour}
+			d.publish(blind, engine.New(&d.node.config, 0).AddLook(blind), 0)
+			expect("/healthz", http.StatusOK)
+		}
+	})
 }

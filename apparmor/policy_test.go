@@ -3,6 +3,7 @@ package apparmor
 import (
 	"errors"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -25,4 +26,22 @@ func TestAKernelWithNoProfileYet(t *testing.T) {
 	if changed, err := policy.Refresh(); !changed || err != nil || policy.Mode(string(Unconfined)) != "unconfined" {
 		t.Errorf("got %t, %v", changed, err)
 	}
+}
+
+// A profile's name may hold what looks like a mode, and only a whole reply of the kernel is an answer.
+func FuzzLabelAndReply(f *testing.F) {
+	f.Add("a (complain)", "allow 0x4\ndeny 0x0\naudit 0x0\nquiet 0x0\n")
+	f.Fuzz(func(t *testing.T, profile, reply string) {
+		if name, mode := cutMode(profile + " (enforce)"); name != profile || mode != "enforce" {
+			t.Errorf("got %q and %q", name, mode)
+		}
+		policy := &Policy{sys: t.TempDir(), answers: map[string]permissions{}}
+		// In a plain file, the reply follows the room that the question takes.
+		if err := errors.Join(os.MkdirAll(policy.path(""), 0o755), os.WriteFile(policy.path(".access"), []byte("label.p...q"+reply), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := policy.query("p", "q", 9); err == nil && (!strings.HasPrefix(reply, "allow") || !strings.Contains(reply, "quiet")) {
+			t.Error("it was taken for an answer")
+		}
+	})
 }

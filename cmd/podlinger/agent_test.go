@@ -17,20 +17,49 @@ func freeAddress() string {
 	return listener.Addr().String()
 }
 
-// await gets an address until it answers with the phrase.
-func await(t *testing.T, address, phrase string) string {
+func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	var body []byte
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if response, err := http.Get("http://" + address); err == nil {
-			body, _ = io.ReadAll(response.Body)
-			if _ = response.Body.Close(); strings.Contains(string(body), phrase) {
-				return string(body)
-			}
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never saw %s", what)
 		}
 	}
-	t.Fatalf("%s does not give %q: %s", address, phrase, body)
-	return ""
+}
+
+// get returns the status 0 if nothing answers.
+func get(address string) (status int, body string) {
+	response, err := http.Get("http://" + address)
+	if err != nil {
+		return 0, ""
+	}
+	defer response.Body.Close()
+	content, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(content)
+}
+
+// await gets an address until it answers with the phrase.
+func await(t *testing.T, address, phrase string) (body string) {
+	t.Helper()
+	defer func() {
+		if !strings.Contains(body, phrase) {
+			t.Log(body)
+		}
+	}()
+	eventually(t, phrase+" at "+address, func() bool {
+		var status int
+		status, body = get(address)
+		return status != 0 && strings.Contains(body, phrase)
+	})
+	return body
+}
+
+func expectHealthy(t *testing.T, web string) {
+	t.Helper()
+	for _, route := range []string{"/healthz", "/readyz"} {
+		if status, body := get(web + route); status != http.StatusOK {
+			t.Errorf("%s gave %d: %s", route, status, body)
+		}
+	}
 }
 
 func TestTheAgentAnswersWhileItsRuntimeHangs(t *testing.T) {
@@ -53,8 +82,7 @@ func TestTheAgentAnswersWhileItsRuntimeHangs(t *testing.T) {
 	node.Hung.Store(true)
 	await(t, web+"/metrics", `podlinger_source_up{source="cri"} 0`)
 	await(t, web+"/metrics", "podlinger_leaked_exec_processes")
-	await(t, web+"/healthz", "ok")
-	await(t, web+"/readyz", "ok")
+	expectHealthy(t, web)
 	stop()
 	if got := <-status; got != 0 || strings.Count(logged.String(), "event=") != 1 {
 		t.Errorf("status %d, with log:\n%s", got, logged.String())

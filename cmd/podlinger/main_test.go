@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -44,15 +44,29 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// sickNode has a leak, with a secret in its arguments and an escape in its name.
+// hostile is text that a workload chooses: it imitates the end of a stat line's name, and clears a terminal.
+const hostile = "a) Z (\n\x1b[2J\xff"
+
+// rename gives processes the hostile name.
+func rename(node *fakenode.Node, pids ...int) {
+	for _, pid := range pids {
+		stat := fmt.Sprintf("/proc/%d/stat", pid)
+		_, rest, _ := strings.Cut(string(must(os.ReadFile(node.Root+stat))), ")")
+		node.Write(stat, fmt.Sprintf("%d (%s)%s", pid, hostile, rest))
+	}
+}
+
+// addLeak adds a pod whose probe leaks, with a secret in its arguments and an escape in its name.
+func addLeak(node *fakenode.Node) *fakenode.Pod {
+	pod := node.AddPod("leaky", fakenode.Containerd, "sh", "-c", "curl -u "+fakenode.Secret+"; true")
+	rename(node, node.Leak(pod, "S", []time.Duration{time.Second, 3 * time.Second, 11 * time.Second, 21 * time.Second}, "curl", "-u", fakenode.Secret)...)
+	return pod
+}
+
 func sickNode(t *testing.T) (*fakenode.Node, []string) {
 	t.Helper()
-	const name = "a) Z (\n\x1b[2J\xff"
 	node := fakenode.New(t, "containerd")
-	node.Leak(node.AddPod("leaky", fakenode.Containerd, "sh", "-c", "curl -u "+fakenode.Secret+"; true"), "S", []time.Duration{time.Second, 3 * time.Second, 11 * time.Second, 21 * time.Second}, "curl", "-u", fakenode.Secret)
-	for _, stat := range must(filepath.Glob(node.Root + "/proc/*/stat")) {
-		node.Write(strings.TrimPrefix(stat, node.Root), strings.Replace(string(must(os.ReadFile(stat))), "(curl)", "("+name+")", 1))
-	}
+	addLeak(node)
 	return node, []string{"--host-root", node.Root, "--pods", node.Root + "/pods", "--node-name", "node"}
 }
 
@@ -65,8 +79,8 @@ func must[T any](value T, err error) T {
 
 func expectClean(t *testing.T, name, output string) {
 	t.Helper()
-	if !strings.Contains(output, "leaky") || strings.Contains(output, fakenode.Secret) || strings.Contains(output, "\x1b") || !utf8.ValidString(output) {
-		t.Errorf("%s lacks the pod, or holds the secret or a raw escape:\n%s", name, output)
+	if !strings.Contains(output, "leaky") || strings.Contains(output, fakenode.Secret) || strings.Contains(output, "\x1b") || strings.Contains(output, "Z (\n") || !utf8.ValidString(output) {
+		t.Errorf("%s lacks the pod, or holds the secret, a raw escape or a raw newline:\n%s", name, output)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,9 +72,13 @@ func addNamespace(t *testing.T, name string) {
 	})
 }
 
+// secret is in every pod, and may be in no output.
+const secret = "hunter2hunter2"
+
 func newPod(namespace, name, node string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec: corev1.PodSpec{NodeName: node, AutomountServiceAccountToken: new(false), Containers: []corev1.Container{{Name: "app", Image: "app"}}}}
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: map[string]string{"token": secret}},
+		Spec: corev1.PodSpec{NodeName: node, AutomountServiceAccountToken: new(false),
+			Containers: []corev1.Container{{Name: "app", Image: "app", Args: []string{secret}, Env: []corev1.EnvVar{{Name: "TOKEN", Value: secret}}}}}}
 }
 
 func addPod(t *testing.T, pod *corev1.Pod) *corev1.Pod {
@@ -98,6 +103,8 @@ func check(t *testing.T, arguments string) (draincheck.Result, stage.Outcome) {
 	outcome := stage.Try("exec kubectl-podlinger drain-check -o json %s", arguments)
 	if err := json.Unmarshal([]byte(outcome.Stdout), &result); err != nil {
 		t.Fatalf("drain-check %s: %v: %s", arguments, err, outcome.Stderr)
+	} else if strings.Contains(outcome.Stdout+outcome.Stderr, secret) {
+		t.Errorf("drain-check %s gives the secret away", arguments)
 	}
 	return result, outcome
 }

@@ -4,6 +4,7 @@ package runtime_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,7 +30,11 @@ func TestAgentUnderStress(t *testing.T) {
 		steady(t)
 	})
 	t.Run("no PID left", func(t *testing.T) {
-		node.Sh(t, "systemctl set-property --runtime podlinger TasksMax=1; sleep 15; systemctl set-property --runtime podlinger TasksMax=infinity")
+		node.Sh(t, "systemctl set-property --runtime podlinger TasksMax=1; sleep 15")
+		// It may have needed no new thread. One that has just started does, and dies for want of it.
+		stage.Contains(t, node.Sh(t, `systemctl kill -s KILL podlinger || true
+for i in $(seq 300); do grep -m1 'new OS thread' /run/podlinger.log && break; sleep 0.1; done
+systemctl set-property --runtime podlinger TasksMax=infinity`), "failed to create new OS thread")
 		steady(t)
 	})
 	t.Run("SIGKILL", func(t *testing.T) {
@@ -57,6 +62,10 @@ func TestAgentUnderStress(t *testing.T) {
 			`unshare -m sh -c 'umount -l /sys/fs/cgroup; exec "$@" --host-root /' -`:       "cgroup unavailable",
 		} {
 			stage.Contains(t, node.Sh(t, "echo 'auditLog: /none' >/run/bare.yaml; %s podlinger doctor --pods %s --config /run/bare.yaml", wrapper, stage.PodsDir), want)
+			scanned := node.Sh(t, "%s podlinger scan --for 2s --fail-on none %s", wrapper, flags)
+			if stage.Contains(t, scanned, "PodGone"); strings.Contains(scanned, healthy.Name) {
+				t.Errorf("under %s: %s", wrapper, scanned)
+			}
 		}
 	})
 	t.Run("kubelet stopped", func(t *testing.T) {

@@ -78,3 +78,22 @@ func TestNeitherLogIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// However a log's writes are split, each whole line is given once.
+func FuzzTail(f *testing.F) {
+	f.Add("one\ntw", "o\nthree")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		file, all := t.TempDir()+"/audit.log", first+second
+		follower, got := tail{path: func() string { return file }}, ""
+		for _, content := range []string{"", first, all, all} {
+			err := os.WriteFile(file, []byte(content), 0o600)
+			lines, readErr := follower.read()
+			if got += lines; err != nil || readErr != nil {
+				t.Fatal(err, readErr)
+			}
+		}
+		if len(all) <= maxRead && got != all[:strings.LastIndexByte(all, '\n')+1] {
+			t.Errorf("got %q", got)
+		}
+	})
+}

@@ -191,19 +191,55 @@ func (r recorded) confirmed(alter func(*look.Look)) (looks []map[string]string) 
 	return looks
 }
 
+// stale gives a look that has lost CRI or the pods what they last listed, as the collector does.
+func stale(l, seen, last *look.Look, source string) {
+	// The processes are still read. What has left the node has none.
+	ended := func(task look.Task) look.Task {
+		if task.Processes = nil; task.Init != "" {
+			task.Init = look.Dead
+		}
+		return task
+	}
+	switch source {
+	case look.SourcePods:
+		l.Pods = last.Pods
+	case look.SourceCRI:
+		l.Runtime.Fault = seen.Runtime.Fault
+		for _, sandbox := range last.Sandboxes {
+			sandbox.Task = ended(sandbox.Task)
+			if i := slices.IndexFunc(seen.Sandboxes, func(s look.Sandbox) bool { return s.ID == sandbox.ID }); i >= 0 {
+				sandbox.Task, sandbox.Listing = seen.Sandboxes[i].Task, seen.Sandboxes[i].Listing
+			}
+			l.Sandboxes = append(l.Sandboxes, sandbox)
+		}
+		for _, container := range last.Containers {
+			state := container.State
+			container.Task = ended(container.Task)
+			if i := slices.IndexFunc(seen.Containers, func(c look.Container) bool { return c.ID == container.ID }); i >= 0 {
+				container = seen.Containers[i]
+			}
+			container.State = state
+			l.Containers = append(l.Containers, container)
+		}
+	}
+}
+
 func TestLosingASourceNeverGainsAFinding(t *testing.T) {
 	each(t, func(t *testing.T, _ string, run recorded) {
 		whole := run.confirmed(func(*look.Look) {})
 		sources := []string{look.SourceCRI, look.SourceProc, look.SourceRunc, look.SourcePods, look.SourceCgroup, look.SourceAppArmor, look.SourceAuditLog}
-		for seed := range 4 * len(sources) {
-			// Each source is lost for good once, and then comes and goes.
+		for seed := range 5 * len(sources) {
+			// Each source is lost for good once, and then comes and goes: once leaving nothing, and then its last answer.
 			source, random, lost := sources[seed%len(sources)], rand.New(rand.NewPCG(uint64(seed), 0)), true
+			var last *look.Look
 			for i, found := range run.confirmed(func(l *look.Look) {
 				if seed >= len(sources) && random.IntN(5) == 0 {
 					lost = !lost
 				}
-				if lost {
-					without(l, source)
+				if seen := *l; !lost {
+					last = &seen
+				} else if without(l, source); last != nil && seed >= 2*len(sources) {
+					stale(l, &seen, last, source)
 				}
 			}) {
 				for id, summary := range found {

@@ -56,3 +56,24 @@ func TestWatchReadsALongList(t *testing.T) {
 		}
 	}
 }
+
+// Wherever the reads' ends fall, each PID comes once.
+func FuzzWatch(f *testing.F) {
+	f.Add(uint16(0), uint16(0))
+	f.Add(uint16(7), uint16(1040))
+	f.Fuzz(func(t *testing.T, first, count uint16) {
+		var want []int
+		var content []byte
+		for i := range int(count) {
+			want = append(want, int(first)+i+1)
+			content = fmt.Appendln(content, want[i])
+		}
+		root := t.TempDir()
+		if err := os.WriteFile(root+"/cgroup.procs", content, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if got := (&Tree{root: root}).members("/"); !slices.Equal(got, want) {
+			t.Errorf("got %d PIDs", len(got))
+		}
+	})
+}

@@ -58,14 +58,22 @@ func (c *Collector) findPrograms(shim int, binary, runtime string) ([]string, er
 		if strings.Contains(path.Base(program), runtime) {
 			return []string{program}, nil
 		}
-	} else if named := regexp.MustCompile(`[\s"'=](/[\w./-]*` + runtime + `[\w.-]*)[\s"']`).FindSubmatch(head); named != nil {
-		runtime = string(named[1])
+	} else {
+		runtime = wrapped(head, runtime)
 	}
-	wrapped, err := c.lookPath(runtime, dirs)
+	behind, err := c.lookPath(runtime, dirs)
 	if err != nil {
 		return nil, err
 	}
-	return []string{program, wrapped}, nil
+	return []string{program, behind}, nil
+}
+
+// wrapped returns the path by which a script names the runtime, else the runtime's name.
+func wrapped(script []byte, runtime string) string {
+	if named := regexp.MustCompile(`[\s"'=](/[\w./-]*` + runtime + `[\w.-]*)[\s"']`).FindSubmatch(script); named != nil {
+		return string(named[1])
+	}
+	return runtime
 }
 
 func (c *Collector) lookPath(name string, dirs []string) (string, error) {

@@ -54,3 +54,14 @@ func FuzzCommand(f *testing.F) {
 		}
 	})
 }
+
+// Doubling each "$" protects any word, and a value is not expanded again.
+func FuzzExpand(f *testing.F) {
+	f.Add("$(A) $$(A) $(")
+	f.Fuzz(func(t *testing.T, word string) {
+		lookup := func(string) (string, bool) { return word, true }
+		if got := Expand(strings.ReplaceAll(word, "$", "$$")+"$(A)", lookup); got != word+word {
+			t.Errorf("got %q", got)
+		}
+	})
+}

@@ -1,5 +1,5 @@
 // Package fakeapi is an API server in memory, for failures that a real one
-// cannot be made to show. It uses no network, so it works on synctest's clock.
+// cannot be made to show. Its client uses no network, so it works on synctest's clock.
 package fakeapi
 
 import (
@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -95,6 +96,20 @@ func (s *Server) Calls() (calls []string) {
 	defer s.mu.Unlock()
 	calls, s.calls = s.calls, nil
 	return calls
+}
+
+// ServeHTTP serves the same on a port, but for the faults that are not a status code.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	response, err := s.RoundTrip(r)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	defer response.Body.Close()
+	context.AfterFunc(r.Context(), func() { _ = response.Body.Close() }) // a watch has no end of its own
+	maps.Copy(w.Header(), response.Header)
+	w.WriteHeader(response.StatusCode)
+	_ = http.NewResponseController(w).Flush()
+	_, _ = io.Copy(w, response.Body)
 }
 
 // RoundTrip implements http.RoundTripper.

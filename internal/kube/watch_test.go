@@ -170,3 +170,18 @@ func TestEventsKeepTheirMeaningAndLoseTheirText(t *testing.T) {
 		}
 	}
 }
+
+// A probe's output ends kubelet's message, and cannot change its meaning.
+func FuzzEvents(f *testing.F) {
+	f.Add("Killing", "\nReadiness probe errored")
+	f.Fuzz(func(t *testing.T, reason, output string) {
+		event := corev1.Event{Reason: "Unhealthy", Message: "Liveness probe failed: " + output, Source: corev1.EventSource{Component: "kubelet"}}
+		if got := kube.Classify([]corev1.Event{event}, clock); len(got) != 1 || got[0].Class != look.ProbeFailed || got[0].Handler != look.LivenessProbe {
+			t.Errorf("got %+v", got)
+		}
+		event.Reason, event.Message, event.InvolvedObject.FieldPath = reason, output, "spec.containers{"+output+"}"
+		if got := kube.Classify([]corev1.Event{event}, clock); len(got) > 0 && strings.Contains(got[0].Container, "\x1b") {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
