@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,6 +88,7 @@ func TestTooLargeIsRefusedAtTheLimit(t *testing.T) {
 	for _, element := range []string{"{}", "0", "null", "[]", `"\":"`, " true"} {
 		texts[`{"look":{"pods":[`+strings.Repeat(element+",", maxObjects)+element+"]}}\n"] = 2 << 20
 	}
+	texts[`{"sample":{"containers":{"controllers":[`+strings.Repeat(`"",`, 2*maxObjects)+`""]}}}`+"\n"] = 2 << 20
 	for text, most := range texts {
 		rest := &endless{text: text}
 		if err := replay(io.MultiReader(bytes.NewReader(append(header, '\n')), rest)); !errors.Is(err, errTooLarge) || rest.given > most+1<<16 {
@@ -100,6 +102,15 @@ func TestTooLargeIsRefusedAtTheLimit(t *testing.T) {
 	reader.size = MaxSize
 	if _, err := reader.Next(); !errors.Is(err, errTooLarge) {
 		t.Errorf("past the whole limit: %v", err)
+	}
+}
+
+func TestANodeWithManyLeakedCgroupsFits(t *testing.T) {
+	var buffer bytes.Buffer
+	writer := NewWriter(&buffer, new(config.Default()))
+	writer.Write(Record{Look: &look.Look{Cgroups: slices.Repeat([]look.Cgroup{{Controllers: slices.Repeat([]string{"cpu"}, 14)}}, 50_000)}})
+	if err := errors.Join(writer.Close(), replay(&buffer)); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -124,7 +135,7 @@ func FuzzLimitAndHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		decoder := json.NewDecoder(strings.NewReader(line))
 		decoder.UseNumber()
-		if got := countOthers([]byte(line)); json.Valid([]byte(line)) && got != countDecoded(decoder, false) {
+		if got := countOthers([]byte(line)); json.Valid([]byte(line)) && !strings.Contains(line, "controllers") && got != countDecoded(decoder, false) {
 			t.Errorf("counted %d", got)
 		}
 		if _, err := NewReader(strings.NewReader(line + "\n")); err != nil && strings.Contains(err.Error(), "\x1b") {

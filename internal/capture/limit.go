@@ -25,8 +25,11 @@ func fits(line []byte) bool {
 
 // countOthers counts what else the decoder makes room for: lists, nulls, and the
 // elements of a list that are not objects. It does so even for one of the wrong type.
+// A cgroup's few controllers are free, as a node can have leaked tens of thousands of cgroups.
 func countOthers(line []byte) (count int) {
 	const deepest = 10_000 // the decoder refuses more
+	const controllers = 32
+	var free int
 	var open []byte
 	var quoted, element bool
 	for i := 0; i < len(line) && len(open) <= deepest; i++ {
@@ -39,16 +42,20 @@ func countOthers(line []byte) (count int) {
 		} else if c <= ' ' {
 			continue
 		}
-		if c == '[' || c == 'n' || element && c != '{' && c != ']' {
+		if element && c == '"' && free > 0 {
+			free--
+		} else if c == '[' || c == 'n' || element && c != '{' && c != ']' {
 			count++
 		}
 		switch c {
 		case '"':
 			quoted = true
 		case '[', '{':
-			open = append(open, c)
+			if open, free = append(open, c), 0; bytes.HasSuffix(line[:i+1], []byte(`"controllers":[`)) {
+				free = controllers
+			}
 		case ']', '}':
-			open = open[:max(len(open)-1, 0)]
+			open, free = open[:max(len(open)-1, 0)], 0
 		}
 		element = c == '[' || c == ',' && len(open) > 0 && open[len(open)-1] == '['
 	}
