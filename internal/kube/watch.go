@@ -61,8 +61,8 @@ func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (w *Watcher) request(options metav1.ListOptions) *rest.Request {
 	options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", w.node).String()
-	// The reflector backs off. client-go would try ten times, a second apart, within each of its attempts.
-	return w.client.Get().Resource("pods").VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0)
+	// Enough to ride out one dropped connection. Beyond that the reflector backs off, which client-go's ten retries do not.
+	return w.client.Get().Resource("pods").VersionedParams(&options, metav1.ParameterCodec).MaxRetries(2)
 }
 
 func (w *Watcher) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

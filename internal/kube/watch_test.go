@@ -58,7 +58,11 @@ func TestWatchIsUnknownThroughAFaultAndRecovers(t *testing.T) {
 			if names, err := present(watcher); names != "a" || err == nil {
 				t.Errorf("during fault %d: %q, %v", fault, names, err)
 			}
-			if calls := len(api.Calls()); calls > 40 {
+			tries := 1
+			if fault == fakeapi.Reset {
+				tries = 3
+			}
+			if calls := len(api.Calls()); calls > 40*tries {
 				t.Errorf("fault %d brought %d calls in ten minutes", fault, calls)
 			}
 			api.Fail(0)
@@ -93,6 +97,24 @@ func TestAWatchThatCannotBeResumedIsUnknownThroughout(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOneDroppedConnectionIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := &fakeapi.Server{}
+		watcher := kube.NewWatcher(api.Client(), "node", clock)
+		go watcher.Run(t.Context())
+		time.Sleep(time.Minute)
+		api.Calls()
+		api.FailQuietly(fakeapi.Reset)
+		time.Sleep(time.Second / 2)
+		_, err := watcher.Pods()
+		api.Fail(0)
+		time.Sleep(time.Minute)
+		if calls := api.Calls(); err != nil || !slices.Equal(calls, []string{"WATCH", "WATCH"}) {
+			t.Errorf("got %v, after %v", err, calls)
+		}
+	})
 }
 
 func TestADeadlineIsTimedByTheServersClock(t *testing.T) {
