@@ -89,14 +89,14 @@ func newCollector(options Options, pool, patient *bounded.Pool) (*Collector, err
 	c.runtime = runtime{host: options.Host, pool: c.patient, given: options.Endpoint}
 	c.guard = newGuard(c)
 	c.denials = newDenials(options)
-	c.sampler = sampler{table: newTable(proc, c.pool), clock: options.Clock}
+	c.sampler = sampler{table: newTable(proc, c.pool), patient: c.patient, clock: options.Clock}
 	return c, nil
 }
 
 // Close releases the collector, once Look and Sample have returned.
 func (c *Collector) Close() error {
 	c.runtime.disconnect()
-	_ = c.sampler.watch(nil, nil) // a stuck read keeps its descriptor
+	c.sampler.close()
 	return c.proc.Close()
 }
 

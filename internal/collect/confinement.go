@@ -115,7 +115,7 @@ func (p *pass) confine(container *look.Container) error {
 	}
 	if ruled.kill != nil {
 		if c.Bypass, err = p.bypass(r, ruled.hostMayKill); err != nil {
-			return err
+			return errors.New(err.Error()) // not wrapped: a file that may not be read is no failure of the query
 		}
 	}
 	c.Stop, c.Kill, c.HostMayKill = p.describeRefusal(ruled.stop), p.describeRefusal(ruled.kill), ruled.hostMayKill

@@ -40,9 +40,10 @@ func (p *pass) readProcesses() error {
 	if err := t.locate(p.patient); err != nil {
 		return fmt.Errorf("cannot tell whose a new process is: %w", err)
 	}
+	if p.look.Kubelet, p.look.KubeletStart = kubeletState(t.all); p.look.Kubelet == "" {
+		return errors.New("a process that may be kubelet could not be read")
+	}
 	p.findShims()
-
-	p.look.Kubelet, p.look.KubeletStart = kubeletState(t.all)
 	p.look.PIDs, p.nodePIDsErr = p.nodePIDs()
 	return nil
 }

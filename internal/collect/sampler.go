@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/cgroup"
 	"github.com/podlinger/podlinger/internal/kube"
 	"github.com/podlinger/podlinger/internal/look"
@@ -14,8 +15,9 @@ import (
 // sampler watches the containers that have exec handlers. While nothing runs
 // in one but its own processes, a sample of it costs one read.
 type sampler struct {
-	clock kube.Clock
-	table *table
+	clock   kube.Clock
+	table   *table
+	patient *bounded.Pool
 	// watches belongs to the read under way in the group "members".
 	watches map[string]*cgroup.Watch
 
@@ -41,7 +43,10 @@ func (p *pass) aimSampler() {
 	s := &p.sampler
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tree, s.targets, s.aimed = p.tree, targets, true
+	// Without /proc no container seems to run, and the last targets are the best known.
+	if p.look.OK(look.SourceProc) {
+		s.tree, s.targets, s.aimed = p.tree, targets, true
+	}
 	if s.last != 0 {
 		p.look.SampleGap, s.gap = max(s.gap, p.look.At-s.last), 0
 	}

@@ -1,7 +1,9 @@
 package collect_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -46,4 +48,20 @@ func TestMissedSamplesDoNotResolveALeak(t *testing.T) {
 	r.settings.SampleInterval = step
 	r.watch(3 * time.Minute)
 	r.expectTold(opened, "resolved ExecProbeLeak/ProbeNotKilled slow")
+}
+
+func TestSamplesGoOnAfterALookThatCouldNotReadProc(t *testing.T) {
+	r := newRig(t, "containerd")
+	pod := r.AddPod("probed", fakenode.Containerd, "check")
+	probe := r.Fake(fakenode.Process{Parent: pod.Shim, Start: r.boot, Cgroup: pod.Cgroup, Args: []string{"check"}})
+	r.Write("/sys/fs/cgroup"+pod.Cgroup+"/cgroup.procs", fmt.Sprintln(probe))
+	r.look()
+	away := os.Rename(r.Root+"/proc", r.Root+"/away")
+	r.look()
+	if err := errors.Join(away, os.Rename(r.Root+"/away", r.Root+"/proc")); err != nil {
+		t.Fatal(err)
+	}
+	if sample := r.collector.Sample(); len(sample.Containers[pod.ID]) != 1 {
+		t.Errorf("got %+v", sample)
+	}
 }

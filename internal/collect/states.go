@@ -90,7 +90,7 @@ func (p *pass) decodeStates(root, dir string, ids []string) (stuck error) {
 		spec    runc.Spec
 		specErr error
 	}
-	results := bounded.Each(p.pool, len(ids), func(i int) string { return "runc " + ids[i] }, func(i int) (decoded, error) {
+	results := bounded.Each(p.patient, len(ids), func(int) string { return "runc state" }, func(i int) (decoded, error) {
 		state, err := runc.ReadState(dir, ids[i])
 		if err != nil {
 			return decoded{}, err

@@ -15,8 +15,10 @@ import (
 	"golang.org/x/sys/unix"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/collect"
 	"github.com/podlinger/podlinger/internal/fakenode"
+	"github.com/podlinger/podlinger/internal/look"
 	"github.com/podlinger/podlinger/report"
 )
 
@@ -83,7 +85,8 @@ func confirmed(document report.Document) (names []string) {
 	return names
 }
 
-// block puts a pipe in a file's place, so that opening it waits until release is called.
+// block puts a pipe in a file's place, so that opening it waits until release is called. A reader
+// that wants a regular file fails instead.
 func (r *rig) block(name string) (release func()) {
 	r.t.Helper()
 	file, aside := r.Root+name, r.Root+"/aside"
@@ -158,20 +161,70 @@ func TestNoFileThatNeverOpensHidesAFaultOrMakesOneUp(t *testing.T) {
 
 func TestStuckSamplesAreUnknown(t *testing.T) {
 	r := newRig(t, "containerd")
+	r.restart(collect.NewImpatient)
 	pod := r.AddPod("probed", fakenode.Containerd, "true")
 	release := r.block("/sys/fs/cgroup" + pod.Cgroup + "/cgroup.procs")
 	r.watch(10 * time.Minute)
 	r.expectCheck(report.LivenessNotEnforced, report.CheckUnknown)
 	release()
-	r.awaitClear()
+	r.eventually("every check is clear", func() bool {
+		return !slices.ContainsFunc(r.watch(time.Second).Checks, func(c report.Check) bool { return c.Status != report.CheckClear })
+	})
 	r.expectTold()
 }
 
-// awaitClear looks until every check is clear.
-func (r *rig) awaitClear() {
-	r.t.Helper()
-	for tries := 0; tries < 500 && slices.ContainsFunc(r.watch(time.Second).Checks, func(c report.Check) bool { return c.Status != report.CheckClear }); tries++ {
-		time.Sleep(10 * time.Millisecond)
+func TestAStuckSampleLeaksNoDescriptor(t *testing.T) {
+	r := newRig(t, "containerd")
+	r.restart(collect.NewImpatient)
+	watched := r.Root + "/sys/fs/cgroup" + r.AddPod("first", fakenode.Containerd, "true").Cgroup + "/cgroup.procs"
+	release := r.block("/sys/fs/cgroup" + r.AddPod("second", fakenode.Containerd, "true").Cgroup + "/cgroup.procs")
+	await := func(want bool) {
+		t.Helper()
+		r.eventually(fmt.Sprintf("the first pod's watch being open is %t", want), func() bool {
+			r.watch(time.Second)
+			links, _ := filepath.Glob("/proc/self/fd/*")
+			return want == slices.ContainsFunc(links, func(link string) bool {
+				target, _ := os.Readlink(link)
+				return target == watched
+			})
+		})
 	}
-	r.expectCheck("", report.CheckClear)
+	await(true)
+	r.Remove("/pods") // so that the next agent samples nothing
+	r.Write("/pods/.keep", "")
+	r.restart(collect.New)
+	release()
+	await(false)
+}
+
+// The log's reader refuses a pipe, so a lease holds it up.
+func TestADenialThatIsReadLateIsNotLost(t *testing.T) {
+	r := newRig(t, "containerd")
+	r.restart(collect.NewImpatient)
+	r.sicken()
+	log, err := os.Open(r.Root + r.settings.AuditLog)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := unix.FcntlInt(log.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		t.Fatal(err)
+	}
+	r.eventually("the log is stuck", func() bool {
+		return r.collector.Look(t.Context(), nil).Source(look.SourceAuditLog).Message == bounded.ErrStuck.Error()
+	})
+	if err := log.Close(); err != nil {
+		t.Fatal(err)
+	}
+	r.eventually("its denial is given", func() bool {
+		return slices.ContainsFunc(r.collector.Look(t.Context(), nil).Denials, func(d look.Denial) bool { return d.Refusal.Profile == "strict" })
+	})
+}
+
+func (r *rig) eventually(what string, holds func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatal("never saw that " + what)
+		}
+	}
 }

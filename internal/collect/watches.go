@@ -2,6 +2,7 @@ package collect
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/podlinger/podlinger/internal/bounded"
 	"github.com/podlinger/podlinger/internal/cgroup"
@@ -22,7 +23,7 @@ func (s *sampler) listMembers(now look.Time) ([]target, []bounded.Result[[]int])
 			return nil, nil
 		}
 	}
-	lists := bounded.Each(s.table.pool, len(targets), func(int) string { return "members" }, func(i int) (pids []int, _ error) {
+	lists := bounded.Each(s.patient, len(targets), func(int) string { return "members" }, func(i int) (pids []int, _ error) {
 		for _, name := range targets[i].cgroups {
 			// A cgroup that cannot be read is gone, or the next look will say so.
 			pids, _ = s.watches[name].PIDs(pids)
@@ -50,7 +51,7 @@ func (s *sampler) failure() error {
 
 // watch keeps one watch for each cgroup of the targets, and closes the others.
 func (s *sampler) watch(tree *cgroup.Tree, targets []target) error {
-	_, err := bounded.One(s.table.pool, "members", func() (struct{}, error) {
+	_, err := bounded.One(s.patient, "members", func() (struct{}, error) {
 		watches := map[string]*cgroup.Watch{}
 		for _, target := range targets {
 			for _, name := range target.cgroups {
@@ -67,4 +68,16 @@ func (s *sampler) watch(tree *cgroup.Tree, targets []target) error {
 		return struct{}{}, nil
 	})
 	return err
+}
+
+// close closes every watch: at once, or else after a read that is stuck has returned.
+func (s *sampler) close() {
+	if s.watch(nil, nil) == nil {
+		return
+	}
+	go func() {
+		for s.watch(nil, nil) != nil {
+			time.Sleep(time.Second)
+		}
+	}()
 }
