@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -118,11 +119,19 @@ func (p *Pod) RunContainer(t T, container corev1.Container) {
 	defer func() { <-p.stage.starting }()
 	config := podspec.Container(p.Pod, &container, func(mount corev1.VolumeMount) string { return mount.MountPath })
 	ctx := context.Background()
-	created, err := p.stage.CRI.CreateContainer(ctx, &runtimeapi.CreateContainerRequest{PodSandboxId: p.SandboxID, Config: config, SandboxConfig: p.config})
-	Must(t, err)
-	_, err = p.stage.CRI.StartContainer(ctx, &runtimeapi.StartContainerRequest{ContainerId: created.ContainerId})
-	Must(t, err)
-	p.IDs[container.Name] = created.ContainerId
+	for tries := 1; ; tries++ {
+		created, err := p.stage.CRI.CreateContainer(ctx, &runtimeapi.CreateContainerRequest{PodSandboxId: p.SandboxID, Config: config, SandboxConfig: p.config})
+		Must(t, err)
+		_, err = p.stage.CRI.StartContainer(ctx, &runtimeapi.StartContainerRequest{ContainerId: created.ContainerId})
+		// containerd takes the sandbox's PID for 0 if a busy shim is slow to give it. Kubelet then tries again.
+		if err == nil || !strings.Contains(err.Error(), "/proc/0/ns/") || tries == 3 {
+			Must(t, err)
+			p.IDs[container.Name] = created.ContainerId
+			return
+		}
+		_, err = p.stage.CRI.RemoveContainer(ctx, &runtimeapi.RemoveContainerRequest{ContainerId: created.ContainerId})
+		Must(t, err)
+	}
 }
 
 // Stop asks the runtime once to stop a container, with the pod's grace period.
