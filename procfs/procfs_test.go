@@ -135,12 +135,8 @@ func FuzzResidentBytes(f *testing.F) {
 	f.Add(uint32(1536), "")
 	f.Add(uint32(0), "99999999999999999999 kB")
 	f.Fuzz(func(t *testing.T, kiB uint32, junk string) {
-		root := t.TempDir()
 		read := func(value string) (uint64, error) {
-			if err := errors.Join(os.MkdirAll(root+"/7", 0o755), os.WriteFile(root+"/7/status", []byte("Name:\tsh\nVmRSS:\t"+value), 0o644)); err != nil {
-				t.Fatal(err)
-			}
-			return (&FS{root: root}).ResidentBytes(7)
+			return laidOut(t, map[string]string{"/7/status": "Name:\tsh\nVmRSS:\t" + value}).ResidentBytes(7)
 		}
 		if got, err := read(fmt.Sprintf("%8d kB\n%s", kiB, junk)); err != nil || got != uint64(kiB)<<10 {
 			t.Errorf("%d kB gave %d, %v", kiB, got, err)

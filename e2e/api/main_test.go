@@ -24,6 +24,7 @@ import (
 
 	"github.com/podlinger/podlinger/e2e/stage"
 	"github.com/podlinger/podlinger/internal/draincheck"
+	"github.com/podlinger/podlinger/internal/fakenode"
 )
 
 var (
@@ -72,13 +73,11 @@ func addNamespace(t *testing.T, name string) {
 	})
 }
 
-// secret is in every pod, and may be in no output.
-const secret = "hunter2hunter2"
-
+// newPod plants a secret, which may be in no output.
 func newPod(namespace, name, node string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: map[string]string{"token": secret}},
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: map[string]string{"token": fakenode.Secret}},
 		Spec: corev1.PodSpec{NodeName: node, AutomountServiceAccountToken: new(false),
-			Containers: []corev1.Container{{Name: "app", Image: "app", Args: []string{secret}, Env: []corev1.EnvVar{{Name: "TOKEN", Value: secret}}}}}}
+			Containers: []corev1.Container{{Name: "app", Image: "app", Args: []string{fakenode.Secret}, Env: []corev1.EnvVar{{Name: "TOKEN", Value: fakenode.Secret}}}}}}
 }
 
 func addPod(t *testing.T, pod *corev1.Pod) *corev1.Pod {
@@ -103,7 +102,7 @@ func check(t *testing.T, arguments string) (draincheck.Result, stage.Outcome) {
 	outcome := stage.Try("exec kubectl-podlinger drain-check -o json %s", arguments)
 	if err := json.Unmarshal([]byte(outcome.Stdout), &result); err != nil {
 		t.Fatalf("drain-check %s: %v: %s", arguments, err, outcome.Stderr)
-	} else if strings.Contains(outcome.Stdout+outcome.Stderr, secret) {
+	} else if strings.Contains(outcome.Stdout+outcome.Stderr, fakenode.Secret) {
 		t.Errorf("drain-check %s gives the secret away", arguments)
 	}
 	return result, outcome

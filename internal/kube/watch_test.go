@@ -40,14 +40,21 @@ func present(watcher *kube.Watcher) (names string, err error) {
 	return names, err
 }
 
+// watching runs a watcher against a server that has the pods.
+func watching(t *testing.T, clock kube.Clock, pods ...corev1.Pod) (*fakeapi.Server, *kube.Watcher) {
+	t.Helper()
+	api := &fakeapi.Server{}
+	api.SetPods(pods...)
+	watcher := kube.NewWatcher(api.Client(), "node", clock)
+	go watcher.Run(t.Context())
+	return api, watcher
+}
+
 // Each fault begins with an expired watch.
 func TestWatchIsUnknownThroughAFaultAndRecovers(t *testing.T) {
 	for _, fault := range fakeapi.Faults {
 		synctest.Test(t, func(t *testing.T) {
-			api := &fakeapi.Server{}
-			api.SetPods(named("a"))
-			watcher := kube.NewWatcher(api.Client(), "node", clock)
-			go watcher.Run(t.Context())
+			api, watcher := watching(t, clock, named("a"))
 			time.Sleep(time.Hour)
 			if calls := api.Calls(); !slices.Equal(calls, []string{"GET", "WATCH"}) {
 				t.Errorf("a quiet hour took %v", calls)
@@ -77,10 +84,7 @@ func TestWatchIsUnknownThroughAFaultAndRecovers(t *testing.T) {
 func TestAWatchThatCannotBeResumedIsUnknownThroughout(t *testing.T) {
 	for _, fault := range fakeapi.Faults {
 		synctest.Test(t, func(t *testing.T) {
-			api := &fakeapi.Server{}
-			api.SetPods(named("a"))
-			watcher := kube.NewWatcher(api.Client(), "node", clock)
-			go watcher.Run(t.Context())
+			api, watcher := watching(t, clock, named("a"))
 			time.Sleep(time.Minute)
 			api.FailQuietly(fault)
 			time.Sleep(30 * time.Second)
@@ -101,9 +105,7 @@ func TestAWatchThatCannotBeResumedIsUnknownThroughout(t *testing.T) {
 
 func TestOneDroppedConnectionIsNoOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := &fakeapi.Server{}
-		watcher := kube.NewWatcher(api.Client(), "node", clock)
-		go watcher.Run(t.Context())
+		api, watcher := watching(t, clock)
 		time.Sleep(time.Minute)
 		api.Calls()
 		api.FailQuietly(fakeapi.Reset)
@@ -120,14 +122,12 @@ func TestOneDroppedConnectionIsNoOutage(t *testing.T) {
 func TestADeadlineIsTimedByTheServersClock(t *testing.T) {
 	for _, skew := range []time.Duration{0, 2 * time.Minute, 48 * time.Hour, -48 * time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
-			api, pod := &fakeapi.Server{}, named("a")
+			pod := named("a")
 			pod.DeletionGracePeriodSeconds, pod.DeletionTimestamp = new(int64(3600)), &metav1.Time{Time: time.Now().Add(time.Hour)}
-			api.SetPods(pod)
-			watcher := kube.NewWatcher(api.Client(), "node", func() (look.Time, time.Time) {
+			_, watcher := watching(t, func() (look.Time, time.Time) {
 				boot, wall := clock()
 				return boot, wall.Add(skew)
-			})
-			go watcher.Run(t.Context())
+			}, pod)
 			<-watcher.Settled()
 			now, _ := clock()
 			if pods, err := watcher.Pods(); err != nil || pods[0].Deadline-now != time.Hour {
